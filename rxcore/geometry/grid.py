@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,6 +12,7 @@ from affine import Affine
 from numpy.typing import ArrayLike, NDArray
 
 Bounds = tuple[float, float, float, float]  # West, south, east, north.
+Slices = tuple[slice, slice]
 Floats = NDArray[np.floating[Any]]
 Integers = NDArray[np.integer[Any]]
 
@@ -84,11 +86,18 @@ class Grid:
         """Return the grid with a border of so many cells."""
         return self.window(-cells, -cells, self.rows + 2 * cells, self.columns + 2 * cells)
 
-    def slices(self, part: Grid) -> tuple[slice, slice]:
+    def slices(self, part: Grid) -> Slices:
         """Return where one of this grid's windows lies in its arrays."""
         row = round((self.north - part.north) / self.resolution_m)
         column = round((part.west - self.west) / self.resolution_m)
         return slice(row, row + part.rows), slice(column, column + part.columns)
+
+    def holds(self, part: Grid) -> bool:
+        """Say whether every cell of a grid is one of this one's."""
+        rows, columns = self.slices(part)
+        same = self.window(rows.start, columns.start, *part.shape)
+        spare = min(rows.start, columns.start, self.rows - rows.stop, self.columns - columns.stop)
+        return spare >= 0 and np.allclose(same.bounds, part.bounds, rtol=0, atol=_SLACK)
 
     def tiles(self, size: int) -> list[Grid]:
         """Split into windows of at most `size` cells a side, row by row."""
@@ -97,6 +106,25 @@ class Grid:
             for row in range(0, self.rows, size)
             for column in range(0, self.columns, size)
         ]
+
+    def blocks(self, size: int) -> Iterator[tuple[Grid, Slices, Slices]]:
+        """Cover the grid with squares of its cells that are laid out from the CRS's origin.
+
+        Each comes with where the two overlap: in this grid's arrays, and in the square's.
+        """
+        step = self.resolution_m
+        top, left = math.floor(_SLACK - self.north / step), math.floor(self.west / step + _SLACK)
+        # Rounded, so that windows of one grid agree on their squares to the last digit.
+        west, north = round(self.west - left * step, 6), round(self.north + top * step, 6)
+        for row in range(top // size * size, top + self.rows, size):
+            for column in range(left // size * size, left + self.columns, size):
+                block = Grid(west + column * step, north - row * step, step, size, size)
+                rows = max(row, top), min(row + size, top + self.rows)
+                columns = max(column, left), min(column + size, left + self.columns)
+                shared = block.window(
+                    rows[0] - row, columns[0] - column, rows[1] - rows[0], columns[1] - columns[0]
+                )
+                yield block, self.slices(shared), block.slices(shared)
 
 
 def grown(bounds: Bounds, margin_m: float) -> Bounds:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import threading
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,8 @@ from rasterio.features import rasterize
 from rxcore.geometry.grid import Floats, Grid, Integers
 from rxcore.runtime.cache import MemoryCache, fingerprint
 
-_heights: MemoryCache[Floats] = MemoryCache(3e7, lambda raster: raster.nbytes)
+_BLOCK_M, _BLOCK_CELLS = 512, (32, 256)
+_heights: MemoryCache[Floats] = MemoryCache(2e8, lambda raster: raster.nbytes)
 # rasterio changes the warning filters while it burns, which two threads must not do at once.
 _rasterizing = threading.Lock()
 
@@ -68,9 +69,15 @@ class Prisms:
         return raster
 
     def heights_m(self, grid: Grid) -> Floats:
-        """Return the height over each cell centre: zero in the open. Recent rasters are shared."""
-        heights = _heights.get(fingerprint(self, grid), lambda: self.burn(grid, self.height_m))
-        heights.flags.writeable = False
+        """Return the height over each cell centre: zero in the open.
+
+        It is burnt in blocks, which all grids with the same cells share.
+        """
+        heights = np.zeros(grid.shape, dtype=np.float32)
+        side = int(np.clip(_BLOCK_M / grid.resolution_m, *_BLOCK_CELLS))
+        for block, mine, theirs in grid.blocks(side) if len(self) else ():
+            burn = partial(self.burn, block, self.height_m)
+            heights[mine] = _heights.get(fingerprint(self, block), burn)[theirs]
         return heights
 
 

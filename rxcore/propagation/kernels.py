@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import math
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -29,6 +30,8 @@ _FOLDER = (
 )
 # Every fast-math liberty but those that assume away NaN and infinity.
 _FAST_MATH = {"nsz", "arcp", "contract", "afn", "reassoc"}
+_LOG2_E, _LEAST_TWOS = np.float32(math.log2(math.e)), np.float32(-60)
+_EXP2_SERIES = tuple(np.float32(math.log(2) ** n / math.factorial(n)) for n in range(6, -1, -1))
 
 
 def _compile(function: Function, **options: Any) -> Function:
@@ -51,6 +54,20 @@ def kernel(function: Function) -> Function:
 def inlined(function: Function) -> Function:
     """Compile a small function into the kernels that call it."""
     return _compile(function, forceinline=True)
+
+
+@inlined
+def single_exp(x: np.float32) -> np.float32:
+    """Return e to the x, for x up to 80, in a form that lets the compiler vectorise its loop.
+
+    It is good to 1e-6. It stops at 1e-18, far from the subnormal numbers that are slow to multiply.
+    """
+    twos = max(x * _LOG2_E, _LEAST_TWOS)
+    whole = np.rint(twos)
+    fraction, power = twos - whole, _EXP2_SERIES[0]
+    for coefficient in _EXP2_SERIES[1:]:
+        power = power * fraction + coefficient
+    return power * np.int32((np.int32(whole) + 127) << 23).view(np.float32)
 
 
 def record(floats: str, integers: str = "") -> np.dtype[Any]:

@@ -17,8 +17,9 @@ from rxcore.propagation.stage import Stage, ground_at
 from rxcore.propagation.walls import next_wall
 
 LATTICE_M = 4.0
+COARSE_M = 2 * LATTICE_M
 # A fixed number of jobs fixes the order of the sums, whatever the number of cores.
-_JOBS = 8
+_STRIPS = 12
 # Bits of `Lattice.flags`: a node is in the open, and a wall parts it from the next east or south.
 _OPEN, _CUT_EAST, _CUT_SOUTH = 1, 2, 4
 
@@ -30,39 +31,48 @@ class Lattice(NamedTuple):
     flags: Integers
 
 
-def paint_lattice(
-    environment: Environment, stage: Stage, sources: Records, window: Grid
-) -> Lattice:
-    """Paint the secondary sources on the nodes around a window."""
-    grid = Grid.aligned(grown(window.bounds, LATTICE_M), LATTICE_M)
+def nodes_of(window: Grid) -> Grid:
+    """Return the nodes around a window. The cells of a coarse one are their own nodes."""
+    if window.resolution_m >= COARSE_M:
+        return window
+    return Grid.aligned(grown(window.bounds, LATTICE_M), LATTICE_M)
+
+
+def paint_lattice(environment: Environment, stage: Stage, sources: Records, grid: Grid) -> Lattice:
+    """Paint the secondary sources on the nodes of `nodes_of`."""
     west, south, east, north = grid.bounds
     away_m = np.maximum.reduce(
         [west - sources["x"], south - sources["y"], sources["x"] - east, sources["y"] - north]
     )
-    sources = sources[away_m < sources["reach"] + LATTICE_M]
-
-    def job(number: int) -> Floats:
-        room, mine = 1 << 13, sources[number::_JOBS].copy()
-        while True:
-            values = np.zeros((*grid.shape, LAYERS), np.float32)
-            needed = paint_sources(
-                stage, mine, grid.bounds, Trace.empty(room, 0), Canvas.on(grid, values)
-            )
-            if needed <= room:
-                return values
-            room = needed
-
+    near = np.flatnonzero(away_m < sources["reach"] + LATTICE_M)
+    strips = np.array_split(near[np.argsort(sources["y"][near], kind="stable")], _STRIPS)
     values = np.zeros((*grid.shape, LAYERS), np.float32)
     lattice = Lattice(Canvas.on(grid, values), np.zeros(grid.shape, np.uint8))
 
     def mark() -> None:
         lattice.flags[environment.buildings.heights_m(grid) < stage.rx_height_m] = _OPEN
-        _mark_cuts(stage, lattice)
+        if grid.resolution_m == LATTICE_M:
+            _mark_cuts(stage, lattice)
 
-    if len(sources):
-        for part in side_by_side(mark, *(partial(job, number) for number in range(_JOBS)))[1:]:
-            values += part
+    jobs = [partial(_paint_strip, stage, sources[rows], grid) for rows in strips if len(rows)]
+    for top, part in side_by_side(mark, *jobs)[1:]:
+        values[top : top + len(part)] += part
     return lattice
+
+
+def _paint_strip(stage: Stage, sources: Records, grid: Grid) -> tuple[int, Floats]:
+    """Paint the rows of a grid that some sources reach. Return the first of them too."""
+    reach_m = sources["reach"] + sources["width"]
+    ends = [(sources["y"] + reach_m).max(), (sources["y"] - reach_m).min()]
+    top, bottom = np.clip(grid.cell_of(0, ends)[0], 0, grid.rows - 1).tolist()
+    strip, room = grid.window(top, 0, bottom + 1 - top, grid.columns), 1 << 13
+    while True:
+        values = np.zeros((*strip.shape, LAYERS), np.float32)
+        canvas = Canvas.on(strip, values)
+        needed = paint_sources(stage, sources, strip.bounds, Trace.empty(room, 0), canvas)
+        if needed <= room:
+            return top, values
+        room = needed
 
 
 @inlined
@@ -93,7 +103,12 @@ def _mark_cuts(stage: Stage, lattice: Lattice) -> None:
 def add_lattice(stage: Stage, lattice: Lattice, x: float, y: float, layers: Floats) -> None:
     """Set `layers` to the blend of the nodes around a point that no wall parts from it."""
     canvas, flags = lattice
-    down, right = (canvas.y - y) / LATTICE_M, (x - canvas.x) / LATTICE_M
+    down, right = (canvas.y - y) / canvas.step_m, (x - canvas.x) / canvas.step_m
+    if canvas.step_m > LATTICE_M:
+        row, column = int(down + 0.5), int(right + 0.5)
+        for layer in range(LAYERS):
+            layers[layer] = canvas.values[row, column, layer] * (flags[row, column] & _OPEN)
+        return
     top, left = int(down), int(right)
     a, b, c, d = (
         flags[top, left],

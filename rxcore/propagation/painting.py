@@ -1,7 +1,7 @@
 """Adding the power of beams to the cells that they cover.
 
-Whatever a grid's resolution, a cell takes the mean over one metre around its centre, so a coarse
-map is an unbiased sample of the fine one.
+A cell takes the mean over an aperture around its centre, and not over its own area, so a coarse map
+is a sample of the fine one.
 """
 
 from __future__ import annotations
@@ -16,6 +16,7 @@ from rxcore.propagation.sources import (
     ANTENNA,
     CORNER,
     PATCH,
+    aperture_m,
     corner_gain_m,
     edge_frame,
     keller_point_m,
@@ -31,7 +32,6 @@ LIT, BOUNCE_LIT, REFLECTED = 3, 4, 5
 DIFFRACTED, SCATTERED, OVER_EDGE = 3, 4, 5
 LAYERS = 6
 
-_APERTURE_M = 0.5  # To each side of a cell's centre.
 _FADE = 0.3  # The share of a ray's reach over which it fades out.
 
 
@@ -77,7 +77,7 @@ def paint_sources(
 def _paint(stage: Stage, source: Record, beam: Record, canvas: Canvas) -> None:
     """Walk a beam one line of cells at a time, along the axis that it follows most."""
     rows, columns, _ = canvas.values.shape
-    step_m, per_m = canvas.step_m, 1 / canvas.step_m
+    step_m, per_m, half_m = canvas.step_m, 1 / canvas.step_m, aperture_m(stage, source)
     sideways = abs(beam.east) >= abs(beam.north)
     # `ahead` and `aside` are coordinates along and across the walk. Both grow with their index.
     if sideways:
@@ -89,8 +89,8 @@ def _paint(stage: Stage, source: Record, beam: Record, canvas: Canvas) -> None:
     spread = beam.half * (1 + beam.half**2 / 3)  # Its tangent.
     left = (aside + spread * ahead) / (ahead - spread * aside)
     right = (aside - spread * ahead) / (ahead + spread * aside)
-    near = max(beam.start - 2 * _APERTURE_M, 0.0) * ahead * (1 - 1.2 * spread)
-    far = (beam.end + 2 * _APERTURE_M) * ahead * (1 + 1.2 * spread)
+    near = max(beam.start - 2 * half_m, 0.0) * ahead * (1 - 1.2 * spread)
+    far = (beam.end + 2 * half_m) * ahead * (1 + 1.2 * spread)
     first_line = max(math.ceil((min(near, far) - first_ahead) * per_m), 0)
     last_line = min(math.floor((max(near, far) - first_ahead) * per_m), lines - 1)
     gain, east, north = -1.0, 0.0, 0.0
@@ -100,19 +100,15 @@ def _paint(stage: Stage, source: Record, beam: Record, canvas: Canvas) -> None:
             min(left * forward_m, right * forward_m),
             max(left * forward_m, right * forward_m),
         )
-        first_cell = max(math.ceil((low_m - _APERTURE_M - first_aside) * per_m), 0)
-        last_cell = min(math.floor((high_m + _APERTURE_M - first_aside) * per_m), cells - 1)
+        first_cell = max(math.ceil((low_m - half_m - first_aside) * per_m), 0)
+        last_cell = min(math.floor((high_m + half_m - first_aside) * per_m), cells - 1)
         for cell in range(first_cell, last_cell + 1):
             across_m = first_aside + cell * step_m
             distance_m = math.sqrt(forward_m**2 + across_m**2)
-            along = min(distance_m + _APERTURE_M, beam.end) - max(
-                distance_m - _APERTURE_M, beam.start
-            )
+            along = min(distance_m + half_m, beam.end) - max(distance_m - half_m, beam.start)
             if along <= 0:
                 continue
-            cover = along * (
-                min(high_m, across_m + _APERTURE_M) - max(low_m, across_m - _APERTURE_M)
-            )
+            cover = along * (min(high_m, across_m + half_m) - max(low_m, across_m - half_m))
             if gain < 0:  # Many beams slip between the cells of a coarse grid.
                 gain, east, north = _beam_constants(stage, source, beam)
             row, column = (cell, line) if sideways else (line, cell)
@@ -132,6 +128,7 @@ def _beam_constants(stage: Stage, source: Record, beam: Record) -> tuple[float, 
         gain *= source.gain * source.behind * corner_gain_m(stage, source, beam.launch, middle_m)
     elif source.kind == PATCH:
         gain *= source.gain * math.sin(beam.launch - source.first)  # Lambert's cosine.
+    gain /= (2 * aperture_m(stage, source)) ** 2
     return gain, math.sin(departure), math.cos(departure)
 
 

@@ -43,7 +43,7 @@ def sweep(stage: Stage, range_m: float) -> Profiles:
     """Find the edges on every radial, out to a range."""
 
     def job(first: int) -> tuple[Records, Integers]:
-        room, counts = 1 << 16, np.zeros(_RADIALS_A_JOB, np.int64)
+        room, counts = 1 << 18, np.zeros(_RADIALS_A_JOB, np.int64)
         while True:
             edges = np.empty(room, EDGE)
             if _sweep(stage, first, range_m, edges, counts):

@@ -22,6 +22,7 @@ from rxcore.propagation.sources import (
     ANTENNA,
     CORNER,
     ROOF_EDGE,
+    aperture_m,
     corner_gain_m,
     keller_point_m,
 )
@@ -48,11 +49,11 @@ MAX_REFLECTED_M = 3000.0
 # A ray from a corner ends where it falls this far below free space. Scatter, where it is on,
 # hides what is weaker than the first figure.
 _CORNER_FLOORS = 10 ** (-52 / 10), 10 ** (-60 / 10)
-# Rays grow wider than their source's `width` once they are this narrow in angle.
-_MIN_HALF_RAD = math.pi / 16384
+# Beyond this distance rays split no more, and so grow wider than their source's `width`.
+_LAST_SPLIT_M = 1000.0
+# A ray of the antenna that passes over every receiver lights only walls, so it may be wider.
+_HIGH_RAY_WIDENING = 4
 _FOLIAGE_STEP_M = 10.0
-# Beams overlap walls by half a cell, so that the cells along a wall are fully lit.
-_OVERLAP_M = 0.5
 # Each split and each reflection adds one ray to the stack, so this is ample.
 _STACK_DEPTH = 64
 BEAMS, HITS = 0, 1
@@ -105,8 +106,7 @@ def _follow(
     ray = trace.stack[slot]
     if _is_spent(stage, source, ray, window):
         return slot
-    split_m = source.width / (2 * ray.half) if ray.half > 1.5 * _MIN_HALF_RAD else math.inf
-    end_m = max(min(split_m, ray.reach), ray.start)
+    end_m = max(min(_split_m(stage, source, ray), ray.reach), ray.start)
     number, end_m = next_wall(stage.walls, ray.x, ray.y, ray.east, ray.north, ray.start, end_m)
     x, y = ray.x + ray.east * end_m, ray.y + ray.north * end_m
     if ray.roof == -math.inf or ray.roof < ground_at(stage, x, y) + stage.rx_height_m:
@@ -133,6 +133,15 @@ def _follow(
         _reflect(stage, source, trace.stack[slot + 1], wall, facing, grazing)
     _pass_over(source, ray, wall, facing)
     return slot + 1 + reflects
+
+
+@inlined
+def _split_m(stage: Stage, source: Record, ray: Record) -> float:
+    """Return the distance at which a ray has grown too wide."""
+    split_m = source.width / (2 * ray.half)
+    if source.kind == ANTENNA and source.z + ray.low * MAX_REFLECTED_M > stage.highest_receiver:
+        split_m *= _HIGH_RAY_WIDENING
+    return split_m if split_m < _LAST_SPLIT_M else math.inf
 
 
 @inlined
@@ -254,7 +263,7 @@ def _light(
     """Add the beams of a ray's next stretch, and let the terrain on it raise the ray's floor."""
     # The direct beam only marks what is lit: its trees are met cell by cell.
     leafy = has_foliage(stage) and (source.kind != ANTENNA or ray.bounces > 0)
-    near_m, goes_on = ray.start, False
+    near_m, goes_on, overlap_m = ray.start, False, aperture_m(stage, source)
     near_z = ground_at(stage, ray.x + ray.east * near_m, ray.y + ray.north * near_m)
     near_z += stage.rx_height_m - source.z
     while near_m < end_m and ray.low < ray.high:
@@ -273,9 +282,9 @@ def _light(
                 slope = (near_z + far_z) / (near + far)
                 gain *= _leg_foliage(stage, source, ray, (from_m + to_m) / 2, slope)
             if from_m < ray.leg + 1e-3:
-                from_m -= _OVERLAP_M
+                from_m -= overlap_m
             if end == 1 and far_m == end_m and at_wall:
-                to_m += _OVERLAP_M
+                to_m += overlap_m
             _add_beam(ray, from_m, to_m, gain, extends, trace)
         goes_on = begin < end and end == 1 and not (leafy and source.kind == ANTENNA)
         if not stage.flat:
@@ -314,7 +323,7 @@ def trace_sources(stage: Stage, sources: Records) -> tuple[Records, Records]:
     """Return the beams and the hits of sources, in their order."""
 
     def job(rows: Integers) -> tuple[Records, Records]:
-        room = np.full(2, 1 << 16)
+        room = np.full(2, 1 << 18)
         while True:
             trace = Trace.empty(*room)
             _shoot_all(stage, sources, rows, trace)

@@ -75,18 +75,12 @@ def _merged(stage: Stage, sources: Records, hits: Records) -> Records:
     walls = stage.walls.items
     slots = np.full(len(walls), -1, np.int32)
     arrivals = np.zeros(min(len(walls), 2 * len(hits)), ARRIVALS)
-    highest_receiver = float(stage.ground.values.max()) + stage.rx_height_m
-    return arrivals[: _merge(stage, sources, hits, highest_receiver, slots, arrivals)]
+    return arrivals[: _merge(stage, sources, hits, slots, arrivals)]
 
 
 @kernel
 def _merge(
-    stage: Stage,
-    sources: Records,
-    hits: Records,
-    ceiling: float,
-    slots: Integers,
-    arrivals: Records,
+    stage: Stage, sources: Records, hits: Records, slots: Integers, arrivals: Records
 ) -> int:
     count = 0
     for row in range(len(hits)):
@@ -113,7 +107,7 @@ def _merge(
             if gain > arrival.edge_gain:
                 arrival.edge_gain, arrival.edge = gain, row
         landing = source.z + hit.low * (source.behind + hit.distance + MAX_REACH_M * (hit.low < 0))
-        if facing > 0 and may_diffract and landing < ceiling:
+        if facing > 0 and may_diffract and landing < stage.highest_receiver:
             # Some ray always meets a lit wall within one ray's width of each of its ends.
             if wall.length - hit.along <= lit_m and wall.turn > 0:
                 _offer_corner(stage, source, hit, row, arrival)
@@ -171,7 +165,8 @@ def _from_walls(stage: Stage, numbers: Integers, kind: int, rays: int) -> Record
     sources["x"] = walls["x"] + walls["east"] * walls["length"] / 2 + walls["north"] * _OFF_WALL_M
     sources["y"] = walls["y"] + walls["north"] * walls["length"] / 2 - walls["east"] * _OFF_WALL_M
     sources["first"], sources["span"] = np.arctan2(walls["east"], walls["north"]), math.pi
-    sources["low"], sources["high"], sources["width"] = -STEEP, STEEP, _RAY_WIDTH_M
+    sources["low"], sources["high"] = -STEEP, STEEP
+    sources["width"] = _RAY_WIDTH_M * stage.coarseness
     sources["kind"], sources["rays"], sources["wall"] = kind, rays, numbers
     sources["roof"] = np.where(walls["on_roof"], walls["foot"], -math.inf)
     return sources

@@ -36,6 +36,7 @@ SOURCE = record(
 _ANTENNA_RAYS = 2048
 _ANTENNA_RAY_WIDTH_M = 0.5
 _ANTENNA_FANS = 16
+_RAY_APERTURE_M = 2.5
 
 
 def antenna_fans(environment: Environment, stage: Stage, range_m: float) -> Records:
@@ -46,13 +47,25 @@ def antenna_fans(environment: Environment, stage: Stage, range_m: float) -> Reco
     fans["gain"], fans["reach"] = 1, range_m
     fans["span"] = 2 * math.pi / _ANTENNA_FANS
     fans["first"] = fans["span"] * np.arange(_ANTENNA_FANS)
-    fans["rays"], fans["width"] = _ANTENNA_RAYS // _ANTENNA_FANS, _ANTENNA_RAY_WIDTH_M
-    highest_receiver = float(stage.ground.values.max()) + stage.rx_height_m
-    fans["ceiling"] = stage.walls.items["top"].max(initial=highest_receiver)
+    fans["rays"] = _ANTENNA_RAYS // _ANTENNA_FANS // stage.coarseness
+    fans["width"] = _ANTENNA_RAY_WIDTH_M * stage.coarseness
+    fans["ceiling"] = max(stage.walls.highest, stage.highest_receiver)
     under = environment.buildings.tallest_at([stage.x], [stage.y])
     fans["roof"] = environment.roofs_m(under[under >= 0]).max(initial=-math.inf)
     fans["kind"], fans["reflections"] = ANTENNA, stage.reflections
     return fans
+
+
+@inlined
+def aperture_m(stage: Stage, source: Record) -> float:
+    """Return how far to each side of its centre a cell gathers a source's rays.
+
+    Beams overlap walls by as much, so that the cells along a wall are fully lit. The few rays of a
+    coarse trace are gathered widely: their noise would else lower the mean in decibels.
+    """
+    if source.kind == ANTENNA or stage.coarseness == 1:
+        return 0.5
+    return _RAY_APERTURE_M * math.sqrt(stage.coarseness)
 
 
 @inlined

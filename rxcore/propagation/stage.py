@@ -46,7 +46,8 @@ class Stage(NamedTuple):
     `canopy` holds the elevation of the tree tops, `foliage` their loss in dB per metre, and
     `tallest_near` the highest top near each square of four canopy cells a side.
     `fresnel` holds a table per material, and `material` each building's row in it. `pattern` is
-    linear gain by bearing in degrees and by the sine of the angle below the horizon.
+    linear gain by bearing in degrees and by the sine of the angle below the horizon. Rays are
+    `coarseness` times as wide as a fine map needs them.
     """
 
     walls: Walls
@@ -67,9 +68,11 @@ class Stage(NamedTuple):
     z: float
     wavelength_m: float
     rx_height_m: float
+    highest_receiver: float
     reflections: int
     diffractions: int
     mixed: bool
+    coarseness: int
 
 
 _walls: MemoryCache[Walls] = MemoryCache(4)
@@ -77,7 +80,7 @@ _canopies: MemoryCache[tuple[Raster, Floats, Floats]] = MemoryCache(2)
 
 
 def build_stage(
-    environment: Environment, transmitter: Transmitter, settings: TraceSettings
+    environment: Environment, transmitter: Transmitter, settings: TraceSettings, coarseness: int
 ) -> Stage:
     """Gather the arrays for one transmitter. Those of the scene alone are shared."""
     buildings, terrain, mhz = environment.buildings, environment.terrain, transmitter.frequency_mhz
@@ -87,11 +90,10 @@ def build_stage(
     canopy, foliage, tallest_near = _canopies.get(
         fingerprint(environment, mhz), lambda: _canopy(environment, mhz)
     )
+    ground = _raster(terrain.elevation_m, terrain.grid) if terrain else _raster(np.zeros((1, 1)))
     return Stage(
         walls=_walls.get(fingerprint(buildings, terrain), lambda: build_walls(environment)),
-        ground=_raster(np.zeros((1, 1)))
-        if terrain is None
-        else _raster(terrain.elevation_m, terrain.grid),
+        ground=ground,
         flat=terrain is None,
         canopy=canopy,
         foliage=foliage,
@@ -108,9 +110,11 @@ def build_stage(
         z=float(environment.ground_m(transmitter.x, transmitter.y) + transmitter.height_m),
         wavelength_m=transmitter.wavelength_m,
         rx_height_m=float(settings.rx_height_m),
+        highest_receiver=float(ground.values.max()) + settings.rx_height_m,
         reflections=int(settings.reflections),
         diffractions=int(settings.diffractions),
         mixed=bool(settings.mixed),
+        coarseness=coarseness,
     )
 
 

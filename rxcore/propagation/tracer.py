@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from typing import ClassVar
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from rxcore.geometry.environment import Environment
 from rxcore.geometry.grid import Floats, Grid
 from rxcore.geometry.transmitter import Transmitter
 from rxcore.propagation.kernels import Records, on_all_cores, side_by_side
-from rxcore.propagation.lattice import paint_lattice
+from rxcore.propagation.lattice import LATTICE_M, Lattice, nodes_of, paint_lattice
 from rxcore.propagation.painting import LAYERS, Canvas, paint_antenna_beams
 from rxcore.propagation.profiles import sweep
 from rxcore.propagation.rays import MAX_REFLECTED_M, trace_sources
@@ -23,11 +24,14 @@ from rxcore.runtime.cache import MemoryCache, fingerprint
 
 _LATTICE_TILE_M = 4096.0
 _BLOCK_CELLS = 128
+_COARSEST = 8
 _MEMORY_BYTES = 4e8
 
 
 class Tracer:
     """Everything about one transmitter's paths that does not depend on where the map lies."""
+
+    _last: ClassVar[tuple[Tracer, Grid, Lattice] | None] = None
 
     def __init__(
         self,
@@ -35,9 +39,10 @@ class Tracer:
         transmitter: Transmitter,
         settings: TraceSettings,
         range_m: float,
+        coarseness: int = 1,
     ) -> None:
         self.environment = environment
-        self.stage = stage = build_stage(environment, transmitter, settings)
+        self.stage = stage = build_stage(environment, transmitter, settings, coarseness)
         self.fans = antenna_fans(environment, stage, range_m)
         self.beams, hits = trace_sources(stage, self.fans)
         # Sources are gathered mostly on one core, which leaves the others to the sweep.
@@ -56,13 +61,23 @@ class Tracer:
     def paint(self, grid: Grid, channels: bool = False, interiors: bool = True) -> Floats:
         """Return linear path gain, shape (rows, columns, 1), or every channel of `summation`."""
         out = np.empty((*grid.shape, CHANNELS if channels else 1), np.float32)
-        for tile in grid.tiles(max(1, int(_LATTICE_TILE_M / max(grid.resolution_m, 2)))):
+        for tile in grid.tiles(
+            max(1, int(_LATTICE_TILE_M / np.clip(grid.resolution_m, 2, LATTICE_M)))
+        ):
             self._paint_tile(tile, out[grid.slices(tile)], interiors)
         return out
 
+    def _lattice(self, nodes: Grid) -> Lattice:
+        """Keep the last lattice, since the network reads the same ground at two resolutions."""
+        tracer, painted, lattice = Tracer._last or (None, nodes, None)
+        if lattice is None or tracer is not self or not painted.holds(nodes):
+            lattice = paint_lattice(self.environment, self.stage, self.sources, nodes)
+            Tracer._last = self, nodes, lattice
+        return lattice
+
     def _paint_tile(self, tile: Grid, out: Floats, interiors: bool) -> None:
         lattice, heights_m = side_by_side(
-            lambda: paint_lattice(self.environment, self.stage, self.sources, tile),
+            lambda: self._lattice(nodes_of(tile)),
             lambda: self.environment.buildings.heights_m(tile),
         )
         near = _touching(self.boxes, tile)
@@ -93,14 +108,17 @@ def trace_key(environment: Environment, transmitter: Transmitter, settings: Trac
 def tracer_for(
     environment: Environment, transmitter: Transmitter, settings: TraceSettings, grid: Grid
 ) -> Tracer:
-    """Return a tracer that reaches all of a grid, reusing one that is in memory."""
+    """Return a tracer that reaches all of a grid, and is no finer than the grid needs."""
     west, south, east, north = grid.bounds
     across_m = max(abs(west - transmitter.x), abs(east - transmitter.x))
     up_m = max(abs(south - transmitter.y), abs(north - transmitter.y))
     needed = (math.hypot(across_m, up_m) + 2 * FAR_WALL_M) / MAX_REFLECTED_M
     range_m = MAX_REFLECTED_M * 2 ** max(0, math.ceil(math.log2(needed)))
-    key = fingerprint(trace_key(environment, transmitter, settings), range_m)
-    return _tracers.get(key, lambda: Tracer(environment, transmitter, settings, range_m))
+    coarseness = 2 ** int(math.log2(np.clip(grid.resolution_m / LATTICE_M, 1, _COARSEST)))
+    key = fingerprint(trace_key(environment, transmitter, settings), range_m, coarseness)
+    return _tracers.get(
+        key, lambda: Tracer(environment, transmitter, settings, range_m, coarseness)
+    )
 
 
 def _boxes(beams: Records) -> Floats:

@@ -37,6 +37,7 @@ class Walls(NamedTuple):
     """Walls, and for each square bucket the run of `members` that crosses it."""
 
     items: Records
+    highest: float
     west: float
     south: float
     bucket_m: float
@@ -115,7 +116,7 @@ def _link_corners(walls: Records, end: Floats) -> None:
 
 def _bucketed(walls: Records, end: Floats) -> Walls:
     if not len(walls):
-        return Walls(walls, 0.0, 0.0, 1.0, 0, 0, *np.zeros((2, 1), np.int32))
+        return Walls(walls, -math.inf, 0.0, 0.0, 1.0, 0, 0, *np.zeros((2, 1), np.int32))
     x, y = np.stack([walls["x"], end[:, 0]]), np.stack([walls["y"], end[:, 1]])
     bounds = grown(bounds_of(x, y), 1.0)
     span_m = max(bounds[2] - bounds[0], bounds[3] - bounds[1])
@@ -125,10 +126,11 @@ def _bucketed(walls: Records, end: Floats) -> Walls:
     rows = ((y - south) // grid.resolution_m).astype(np.int64)
     columns = ((x - west) // grid.resolution_m).astype(np.int64)
     buckets = (rows[:, None] * grid.columns + columns[None]).reshape(4, -1)
-    bucket, member = np.divmod(np.unique(buckets * len(walls) + np.arange(len(walls))), len(walls))
+    pairs = np.sort(buckets * len(walls) + np.arange(len(walls)), axis=None)
+    bucket, member = np.divmod(pairs[np.diff(pairs, prepend=-1) > 0], len(walls))
     starts = np.r_[0, np.cumsum(np.bincount(bucket, minlength=grid.rows * grid.columns))]
     return Walls(
-        walls, west, south, grid.resolution_m, grid.rows, grid.columns,
+        walls, float(walls["top"].max()), west, south, grid.resolution_m, grid.rows, grid.columns,
         starts.astype(np.int32), member.astype(np.int32),
     )  # fmt: skip
 

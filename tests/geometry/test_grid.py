@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -65,3 +66,26 @@ def test_padding_keeps_the_grid_in_the_middle(grid, cells):
     rows, columns = grid.padded(cells).slices(grid)
     assert (rows.start, columns.start) == (cells, cells)
     assert grid.padded(cells).shape == (rows.stop + cells, columns.stop + cells)
+
+
+@pytest.mark.parametrize("step", [0.3, 1, 7])
+def test_blocks_cover_a_grid_once_and_are_shared_with_its_windows(step):
+    grid = Grid(500_000.25, 6_700_003.1, step, 37, 50)
+    found = np.zeros((2, *grid.shape))
+    for block, mine, theirs in grid.blocks(16):
+        found[(slice(None), *mine)] += np.array(block.centres())[(slice(None), *theirs)]
+    np.testing.assert_allclose(found, grid.centres(), rtol=0, atol=1e-5)
+    blocks = {block for block, _, _ in grid.blocks(16)}
+    assert {block for block, _, _ in grid.window(11, 13, 20, 30).blocks(16)} < blocks
+
+
+def test_a_grid_holds_its_windows_and_no_other_cells():
+    grid = Grid(10.0, 20.0, 2.0, 5, 6)
+    assert grid.holds(grid) and grid.holds(grid.window(1, 2, 4, 3))
+    others = [
+        grid.padded(1),
+        grid.window(1, 2, 5, 3),
+        Grid(10.5, 20, 2, 2, 2),
+        Grid(10, 20, 1, 2, 2),
+    ]
+    assert not any(map(grid.holds, others))

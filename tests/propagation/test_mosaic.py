@@ -35,3 +35,16 @@ def test_a_tile_is_computed_once_for_a_key_even_by_a_later_run():
     assert np.array_equal(first.cells(*cell), expected)
     other.cells(*cell)
     assert len(grids) == len(others) == 1
+
+
+def test_a_window_reuses_the_tiles_of_cells_and_a_new_one_is_not_written_to_disk():
+    endless, grids = recording("window")
+    endless.cells(np.array([-1, -1, 0]), np.array([0, 64, 0]))
+    known, new = endless.grid.window(-10, 5, 30, 100), endless.grid.window(500, 3, 200, 200)
+    for window in (known, new):
+        assert np.array_equal(endless.over(window), np.stack(window.centres(), axis=-1))
+    assert grids[-2:] == [endless.grid.window(0, 64, 64, 64), new]
+    mosaic._tiles.clear()
+    endless.over(known)
+    endless.over(new)
+    assert grids[-2:] == [new, new]

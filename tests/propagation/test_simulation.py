@@ -8,6 +8,7 @@ from shapely import affinity
 
 from rxcore.geometry.antenna import Antenna
 from rxcore.geometry.grid import Grid
+from rxcore.learning.towns import generate_town
 from rxcore.propagation import obstruction as measures
 from rxcore.propagation.settings import TraceSettings
 from rxcore.propagation.simulation import gain_at
@@ -93,9 +94,12 @@ def test_turning_and_shifting_the_scene_turns_the_map(degrees):
 @pytest.mark.parametrize("seed", [0, 1, 3])
 def test_a_window_equals_the_same_cells_of_a_larger_map(seed):
     scene = ragged(seed)
+    windows = [GRID.window(99, 100, 1, 1), GRID.window(3, 0, 1, 200), *GRID.tiles(77)]
+    parts = [traced(scene, mast(25), window) for window in windows]
     whole = traced(scene, mast(25), GRID)
-    for window in [*GRID.tiles(77), GRID.window(99, 100, 1, 1), GRID.window(3, 0, 1, 200)]:
-        assert abs(traced(scene, mast(25), window) - whole[GRID.slices(window)]).max() < ROUNDING_DB
+    for window, part in zip(windows, parts, strict=True):
+        assert abs(part - whole[GRID.slices(window)]).max() < ROUNDING_DB
+        assert abs(part - traced(scene, mast(25), window)).max() < ROUNDING_DB
 
 
 @pytest.mark.parametrize("hilly", [False, True])
@@ -111,15 +115,33 @@ def test_a_window_does_not_depend_on_how_far_the_map_reaches(x, hilly):
     scene = town(*rows, (-50, -30, -30, 30, 80), terrain=hills if hilly else None)
     strip = cells(x, -24, x + 7000, 24, 2)
     window = strip.window(0, 0, 24, 70)
-    whole = traced(scene, mast(40), strip)[strip.slices(window)]
-    assert abs(traced(scene, mast(40), window) - whole).max() < ROUNDING_DB
+    part = traced(scene, mast(40), window)
+    assert abs(part - traced(scene, mast(40), strip)[strip.slices(window)]).max() < ROUNDING_DB
 
 
-@pytest.mark.parametrize("step", [3, 5, 25])
+@pytest.mark.parametrize("step", [3, 5, 7])
 def test_a_coarse_map_holds_the_fine_cells_at_its_centres(step):
-    scene, fine = detached(3), cells(-75, -75, 75, 75)
+    scene, fine = detached(3), cells(-105, -105, 105, 105)
     expected = traced(scene, mast(), fine)[step // 2 :: step, step // 2 :: step]
     assert abs(traced(scene, mast(), cells(*fine.bounds, step)) - expected).max() < ROUNDING_DB
+
+
+@pytest.mark.parametrize("step", [9, 17, 33])
+def test_a_coarser_map_takes_fewer_rays_and_has_no_bias(step):
+    scene, transmitter = generate_town(np.random.default_rng(5), "blocks", 1200), mast(40)
+    fine = cells(-561, -561, 561, 561)
+    coarse = cells(*fine.bounds, step)
+    expected = traced(scene, transmitter, fine)[step // 2 :: step, step // 2 :: step]
+    found = traced(scene, transmitter, coarse)[: len(expected), : len(expected)]
+    error_db = (found - expected)[outdoors(scene, coarse, 0)[: len(expected), : len(expected)]]
+    assert abs(error_db.mean()) < 0.4
+    assert np.median(abs(error_db)) < 1.5
+    beams = [len(tracer_for(scene, transmitter, DEFAULT, grid).beams) for grid in (coarse, fine)]
+    assert beams[0] < beams[1] * 6 / step
+    whole = traced(scene, transmitter, coarse)
+    for window in coarse.tiles(19):
+        alone = Tracer(scene, transmitter, DEFAULT, 3000.0, step // 4).paint(window)[..., 0]
+        assert abs(db(alone) - whole[coarse.slices(window)]).max() < 0.01
 
 
 @pytest.mark.parametrize("step", [0.5, 2, 4])
