@@ -86,7 +86,7 @@ def without_network(log: Log, excess_db: np.ndarray) -> Links:
 def simulation_links(log: Log) -> Links:
     """The raw simulation at half its depth, which suits readings far better than all of it."""
     site = Site(log.environment, log.transmitter, TraceSettings())
-    return without_network(log, SCALE_DB * site.local_at(log.readings.x, log.readings.y)[:, 4] / 2)
+    return without_network(log, SCALE_DB * site.local_at(log.readings.x, log.readings.y)[4] / 2)
 
 
 @cache

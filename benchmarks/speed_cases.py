@@ -24,7 +24,6 @@ from rxcore.geometry.grid import Grid
 from rxcore.io import kmz as _kmz  # noqa: F401
 from rxcore.io.layer_writer import write_layer
 from rxcore.methods import registry
-from rxcore.propagation.simulation import warm_up
 
 CASE, RESOLUTION_M = sys.argv[1], float(sys.argv[2])
 BOUNDS = tuple(json.loads(Path("area.json").read_text())["bounds"])
@@ -141,8 +140,10 @@ def pykrige() -> dict[str, float]:
 if __name__ == "__main__":
     FIGURES = {"refit": refit, "networks": networks, "pykrige": pykrige, "ranges": ranges}
     TIMED = (simulate, fit_and_map, predict, evaluate, suggest, contours, export, import_, pretrain)
-    if CASE not in ("simulate", "contours", "export", "import"):
-        registry.get(registry.DEFAULT)
+    if CASE in ("simulate", "contours", "export", "import"):
+        from rxcore.propagation.simulation import warm_up
+    else:
+        from rxcore.methods.transfer.fitting import warm_up
     warm_up()
     work = {each.__name__.rstrip("_"): each for each in TIMED}.get(CASE)
     with rxcore.listening(lambda _: None):

@@ -131,7 +131,7 @@ def _extra(package: str, extra: str) -> str:
 
 
 def _compile() -> str:
-    from rxcore.propagation.simulation import warm_up
+    from rxcore.methods.transfer.fitting import warm_up
 
     warm_up()
     return "compiled"

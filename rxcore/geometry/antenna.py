@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -21,9 +22,9 @@ def wrap_deg(angle_deg: ArrayLike) -> Floats:
     return (np.asarray(angle_deg) + 180.0) % 360.0 - 180.0
 
 
-def lobe_loss_db(off_axis_deg: ArrayLike, beamwidth_deg: ArrayLike) -> Floats:
+def lobe_loss_db(off_axis_deg: Any, beamwidth_deg: Any) -> Any:
     """Return the loss of a parabolic main lobe, which is 3 dB at half the beamwidth."""
-    return 12 * (np.asarray(off_axis_deg) / np.asarray(beamwidth_deg)) ** 2
+    return np.float32(12) * np.square(off_axis_deg / beamwidth_deg)
 
 
 @dataclass(frozen=True, eq=False)

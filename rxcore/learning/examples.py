@@ -14,7 +14,7 @@ from rxcore.geometry.environment import Environment
 from rxcore.geometry.grid import Grid
 from rxcore.geometry.transmitter import Transmitter
 from rxcore.learning.features import SCALE_DB, WIDE_M, Site
-from rxcore.learning.network import HALO
+from rxcore.learning.network import halo
 from rxcore.learning.towns import generate_town, hills
 from rxcore.learning.worlds import misplaced, plant_trees, poorly_mapped, true_world, world_gain
 from rxcore.propagation.placement import placed
@@ -113,8 +113,8 @@ def _window(
     )
     rows, columns = fine.cell_of(x, y)
     return {
-        "wide": site.wide_over(nodes.padded(HALO)),
-        "local": site.patches_over(fine)[rows, columns].reshape(-1, 9),
+        "wide": site.wide_over(nodes.padded(halo())),
+        "local": site.patches_over(fine)[..., rows, columns].reshape(9, -1).T,
         "node": np.stack([nodes.north - y, x - nodes.west], -1) / WIDE_M - 0.5,
         "position_m": np.stack([east, north], -1),
         "excess": (gain_db[found] - site.free_space_db(x, y)) / SCALE_DB,

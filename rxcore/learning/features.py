@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any, ClassVar
 
 import numpy as np
 import shapely
@@ -13,6 +15,7 @@ from rxcore.geometry.environment import Environment
 from rxcore.geometry.grid import Floats, Grid
 from rxcore.geometry.transmitter import Transmitter
 from rxcore.propagation import obstruction, summation
+from rxcore.propagation.kernels import on_all_cores
 from rxcore.propagation.settings import TraceSettings
 from rxcore.propagation.simulation import gain_at, gain_over
 from rxcore.propagation.tracer import trace_key, tracer_for
@@ -23,6 +26,7 @@ WIDE_CHANNELS = 28
 # Losses beyond free space are cut off here, and divided by the scale to be of order one.
 DEEPEST_DB, SCALE_DB = 70.0, 20.0
 _NEIGHBOURHOOD_M = 100.0
+_BLOCK_NODES = 144
 
 _local_maps: MemoryCache[Floats] = MemoryCache(1e8, lambda cells: cells.nbytes)
 
@@ -34,6 +38,7 @@ class Site:
     environment: Environment
     transmitter: Transmitter
     settings: TraceSettings
+    _last_map: ClassVar[tuple[str, Grid, Floats] | None] = None
 
     @cached_property
     def mast(self) -> Transmitter:
@@ -44,65 +49,115 @@ class Site:
     def fingerprint(self) -> str:
         return trace_key(self.environment, self.mast, self.settings)
 
-    def drop_m(self, x: Floats, y: Floats) -> Floats:
+    def drop_m(self, x: Floats, y: Floats) -> Floats | float:
         """Return how far receivers are below the antenna."""
-        mast, ground_m = self.mast, self.environment.ground_m
-        return ground_m(mast.x, mast.y) + mast.height_m - ground_m(x, y) - self.settings.rx_height_m
+        mast, terrain = self.mast, self.environment.terrain
+        drop_m = mast.height_m - self.settings.rx_height_m
+        if terrain is None:
+            return drop_m
+        ground_m = terrain.at(*np.broadcast_arrays(x, y))
+        return (drop_m + terrain.at(mast.x, mast.y) - ground_m).astype(np.float32)
+
+    def offset_m(self, x: Floats, y: Floats) -> tuple[Floats, Floats]:
+        """Return how far points are east and north of the mast."""
+        return (x - self.mast.x).astype(np.float32), (y - self.mast.y).astype(np.float32)
 
     def free_space_db(self, x: Floats, y: Floats) -> Floats:
         """Return the path gain with nothing in the way."""
-        length_m2 = (x - self.mast.x) ** 2 + (y - self.mast.y) ** 2 + self.drop_m(x, y) ** 2
-        return 10 * np.log10((self.mast.wavelength_m / (4 * np.pi)) ** 2 / np.maximum(length_m2, 1))
+        east, north = self.offset_m(x, y)
+        length_m2 = np.maximum(
+            east**2 + north**2 + np.square(self.drop_m(x, y), dtype=east.dtype), 1
+        )
+        return 20 * math.log10(self.mast.wavelength_m / (4 * math.pi)) - 10 * np.log10(length_m2)
 
     def patches_over(self, grid: Grid) -> Floats:
-        """Return the local branch's input, the scaled gain over free space of 3 x 3 cells each."""
+        """Return the local branch's input, the scaled gain over free space, shape (3, 3, *grid)."""
+
+        padded = grid.padded(1)
 
         def excess() -> Floats:
-            padded = grid.padded(1)
+            x, y = padded.axes()
             gain_db = gain_over(self.environment, self.mast, self.settings, padded)
-            return _scaled(gain_db - self.free_space_db(*padded.centres()))
+            return _scaled(gain_db - self.free_space_db(x, y[:, None]))
 
         cells = _local_maps.get(fingerprint(self, grid), excess)
-        if (
-            grid.resolution_m >= WIDE_M
-        ):  # Such neighbours are too far off to stand for those at 1 m.
-            return np.broadcast_to(cells[1:-1, 1:-1, None, None], (*grid.shape, 3, 3))
-        return np.lib.stride_tricks.sliding_window_view(cells, (3, 3))
+        if padded == Grid.aligned(padded.bounds, 1.0):
+            Site._last_map = self.fingerprint, padded, cells
+        # Coarser neighbours are too far off to stand for those at 1 m.
+        if grid.resolution_m >= WIDE_M:
+            return np.broadcast_to(cells[1:-1, 1:-1], (3, 3, *grid.shape))
+        return np.lib.stride_tricks.sliding_window_view(cells, grid.shape)
 
     def local_at(self, x: Floats, y: Floats) -> Floats:
-        """Return `patches_over` for the 1 m cells that hold points, shape (points, 9)."""
-        steps = np.array([-1.0, 0.0, 1.0])
-        x = (np.floor(x) + 0.5)[:, None] + np.tile(steps, 3)
-        y = (np.ceil(y) - 0.5)[:, None] - np.repeat(steps, 3)
-        gain_db = gain_at(self.environment, self.mast, self.settings, x.ravel(), y.ravel())
-        return _scaled(gain_db.reshape(x.shape) - self.free_space_db(x, y))
+        """Return `patches_over` for the 1 m cells that hold points, shape (9, points)."""
+        down, right = np.mgrid[-1:2, -1:2].reshape(2, 9, 1)
+        return self.excess_at(x + right, y - down)
+
+    def excess_at(self, x: Floats, y: Floats) -> Floats:
+        """Return the scaled gain over free space of the 1 m cells that hold points.
+
+        The last map is looked at first, since a fit to more readings often follows it.
+        """
+        x, y = np.floor(x) + 0.5, np.ceil(y) - 0.5
+        found, missing = np.empty(x.shape, np.float32), np.ones(x.shape, dtype=bool)
+        if (last := Site._last_map) and last[0] == self.fingerprint:
+            _, grid, cells = last
+            rows, columns = grid.cell_of(x, y)
+            missing = (rows < 0) | (columns < 0) | (rows >= grid.rows) | (columns >= grid.columns)
+            found[~missing] = cells[rows[~missing], columns[~missing]]
+        x, y = x[missing], y[missing]
+        gain_db = gain_at(self.environment, self.mast, self.settings, x, y)
+        found[missing] = _scaled(gain_db - self.free_space_db(x, y))
+        return found
 
     def wide_over(self, grid: Grid) -> Floats:
-        """Return the wide branch's input on a grid of `WIDE_M`, shape (channels, rows, columns)."""
-        environment, mast = self.environment, self.mast
-        tracer = tracer_for(environment, mast, self.settings, grid)
-        paths = np.moveaxis(tracer.paint(grid, channels=True), -1, 0)
-        blocked = np.moveaxis(obstruction.obstruction(tracer, grid), -1, 0)
+        """Return the wide branch's input on a lattice, shape (channels, rows, columns)."""
+        environment = self.environment
+        tracer = tracer_for(environment, self.mast, self.settings, grid)
+        rasters = (
+            tracer.paint(grid, channels=True),
+            obstruction.obstruction(tracer, grid),
+            environment.buildings.heights_m(grid),
+            environment.vegetation.heights_m(grid),
+        )
+        wide = np.empty((WIDE_CHANNELS, *grid.shape), np.float32)
+
+        def fill(block: Grid) -> None:
+            where = grid.slices(block)
+            layers = self._layers(block, *(raster[where] for raster in rasters))
+            for channel, layer in zip(wide, layers, strict=True):
+                channel[where] = layer
+
+        on_all_cores(fill, grid.tiles(_BLOCK_NODES))
+        return wide
+
+    def _layers(
+        self, grid: Grid, paths: Floats, blocked: Floats, height_m: Floats, canopy_m: Floats
+    ) -> list[Any]:
+        mast, terrain = self.mast, self.environment.terrain
+        paths, blocked = np.moveaxis(paths, -1, 0).copy(), np.moveaxis(blocked, -1, 0).copy()
         x, y = grid.centres()
-        range_m = np.maximum(np.hypot(x - mast.x, y - mast.y), 1.0)
-        east, north, drop_m = (x - mast.x) / range_m, (y - mast.y) / range_m, self.drop_m(x, y)
-        height_m = environment.buildings.heights_m(grid)
+        east, north = self.offset_m(x, y)
+        range_m = np.maximum(np.sqrt(east**2 + north**2), 1.0)
+        east, north = east / range_m, north / range_m
         outdoors = height_m < self.settings.rx_height_m
         total = paths[: summation.MECHANISMS].sum(axis=0) + 1e-30
         smooth = paths[summation.DIFFRACTED] + paths[summation.SCATTERED]
         gains = np.stack([total, *paths[: summation.DIFFRACTED], smooth])
         leaving_east, leaving_north, leaving_down = paths[summation.EAST :] / total
-        ahead_m = environment.ground_m(x + 15 * east, y + 15 * north)
-        behind_m = environment.ground_m(x - 15 * east, y - 15 * north)
-        layers = [
+        ahead_m, behind_m = (
+            terrain.at(x + step_m * east, y + step_m * north) if terrain else 0
+            for step_m in (15, -15)
+        )
+        return [
             outdoors,
             np.log1p(height_m) / 2,
-            np.log1p(environment.vegetation.heights_m(grid)) / 2,
+            np.log1p(canopy_m) / 2,
             *outdoors * _scaled(10 * np.log10(gains + 1e-30) - self.free_space_db(x, y)),
             *_scaled(10 * np.log10(blocked[: obstruction.THROUGH_M] + 1e-30)),
             *np.log1p(blocked[obstruction.THROUGH_M :]) / 3,
             np.log10(range_m / 200),
-            np.arcsinh(20 * drop_m / range_m) / 2,
+            np.arcsinh(20 * self.drop_m(x, y) / range_m) / 2,
             np.clip((ahead_m - behind_m) / 3, -2, 2),
             east,
             north,
@@ -112,9 +167,8 @@ class Site:
             np.log10(mast.frequency_mhz / 2500),
             np.log10(max(mast.height_m, 1.0) / 15),
             np.arcsinh((mast.height_m - self._skyline_m) / 5) / 2,
-            environment.terrain is not None,
+            terrain is not None,
         ]
-        return np.array(np.broadcast_arrays(*layers), dtype=np.float32)
 
     @cached_property
     def _skyline_m(self) -> float:
@@ -124,5 +178,5 @@ class Site:
 
 
 def _scaled(excess_db: Floats) -> Floats:
-    excess_db = np.clip(np.nan_to_num(excess_db, nan=-DEEPEST_DB), -DEEPEST_DB, SCALE_DB)
-    return (excess_db / SCALE_DB).astype(np.float32)
+    """NaN, where no path arrives, becomes the deepest loss."""
+    return np.minimum(np.fmax(excess_db, -DEEPEST_DB, dtype=np.float32), SCALE_DB) / SCALE_DB

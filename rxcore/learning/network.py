@@ -6,7 +6,9 @@ a point. Both are convolutions, so a whole map costs one pass.
 
 from __future__ import annotations
 
+import math
 from pathlib import Path
+from typing import Any, cast
 
 import torch
 from safetensors import SafetensorError
@@ -21,7 +23,6 @@ SHIPPED_WEIGHTS = Path(__file__).parent / "weights" / "transfer.safetensors"
 
 WIDTH = 32
 _DILATIONS = (1, 2, 4, 1)
-HALO = sum(_DILATIONS)  # Nodes that the trunk takes from each side of its input.
 _DETAILS = 4
 _MAX_DETAIL_DB = 8.0
 
@@ -40,31 +41,56 @@ class Network(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.stem = nn.Sequential(
-            nn.Conv2d(WIDE_CHANNELS, 2 * WIDTH, 1), nn.SiLU(), nn.Conv2d(2 * WIDTH, WIDTH, 1)
+            nn.Conv2d(WIDE_CHANNELS, 2 * WIDTH, 1),
+            nn.SiLU(inplace=True),
+            nn.Conv2d(2 * WIDTH, WIDTH, 1),
         )
         self.context = nn.ModuleList(
             nn.Conv2d(WIDTH, WIDTH, 3, dilation=step) for step in _DILATIONS
         )
         self.head = nn.Sequential(
             nn.Linear(WIDTH, 2 * WIDTH),
-            nn.SiLU(),
+            nn.SiLU(inplace=True),
             nn.Linear(2 * WIDTH, WIDTH),
-            nn.SiLU(),
+            nn.SiLU(inplace=True),
             nn.Linear(WIDTH, OUTPUTS),
         )
         self.local = nn.Sequential(nn.Linear(9, 8), nn.Tanh(), nn.Linear(8, _DETAILS))
 
-    def trunk(self, wide: Tensor) -> Tensor:
-        """Map (batch, channels, rows, columns) to (batch, rows, columns, WIDTH), less the halo."""
+    def trunk(self, wide: Tensor, stretch: float = 1) -> Tensor:
+        """Map (batch, channels, rows, columns) to (batch, rows, columns, WIDTH), less the halo.
+
+        On a lattice that is `stretch` times as wide, each tap is interpolated between nodes.
+        """
         hidden = self.stem(wide.contiguous(memory_format=torch.channels_last))
-        for layer, step in zip(self.context, _DILATIONS, strict=True):
-            hidden = hidden[..., step:-step, step:-step] + layer(nn.functional.silu(hidden))
+        for layer, dilation in zip(self.context, _DILATIONS, strict=True):
+            active, step = nn.functional.silu(hidden), math.ceil(dilation / stretch)
+            added = layer(active) if stretch == 1 else _narrowed(layer, active, dilation / stretch)
+            hidden = added.add_(hidden[..., step:-step, step:-step])
         return hidden.permute(0, 2, 3, 1)
 
-    def detail_db(self, local: Tensor, reference: Tensor, gates: Tensor) -> Tensor:
-        """Return what a point's 3 x 3 simulated cells, shape (..., 9), add to the wide branch."""
-        detail = (self.local(local - reference[..., None]) * gates).sum(-1) * SCALE_DB
-        return _MAX_DETAIL_DB * torch.tanh(detail / _MAX_DETAIL_DB)
+    def detail_db(self, local: Tensor, gates: Tensor) -> Tensor:
+        """Return what 3 x 3 simulated cells, less the `REFERENCE`, add to the wide branch.
+
+        Points are columns, so the shapes are (9, points) and (gates, points).
+        """
+        first, last = cast(tuple[nn.Linear, nn.Linear], self.local[::2])
+        hidden = torch.addmm(first.bias[:, None], first.weight, local).tanh_()
+        detail = (torch.addmm(last.bias[:, None], last.weight, hidden) * gates).sum(0)
+        return _MAX_DETAIL_DB * torch.tanh(detail * (SCALE_DB / _MAX_DETAIL_DB))
+
+
+def halo(stretch: float = 1) -> int:
+    """Return the nodes that the trunk takes from each side of its input."""
+    return sum(math.ceil(dilation / stretch) for dilation in _DILATIONS)
+
+
+def _narrowed(layer: Any, inputs: Tensor, apart: float) -> Tensor:
+    """Apply a 3 x 3 convolution whose taps are any number of nodes apart."""
+    nodes = torch.arange(-math.ceil(apart), math.ceil(apart) + 1, device=inputs.device)
+    taps = torch.tensor([-apart, 0, apart], device=inputs.device)
+    shares = (1 - (nodes[:, None] - taps).abs()).clamp(min=0)
+    return nn.functional.conv2d(inputs, shares @ layer.weight @ shares.T, layer.bias)
 
 
 def load_network(path: StrPath = SHIPPED_WEIGHTS) -> Network:

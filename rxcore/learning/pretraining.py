@@ -124,10 +124,9 @@ def _predict(network: Network, batch: Batch) -> tuple[Tensor, Tensor]:
     rows, columns = batch["node"].flatten(0, 1).unbind(-1)
     nodes = network.head(network.trunk(batch["wide"].flatten(0, 1).float()))
     found = _interpolate(nodes, rows, columns).reshape(len(batch["wide"]), -1, nodes.shape[-1])
-    local = batch["local"].flatten(1, 2)
-    return found, network.detail_db(
-        local, found[..., outputs.REFERENCE], found[..., outputs.GATES]
-    ) / SCALE_DB
+    local = batch["local"].flatten(1, 2) - found[..., outputs.REFERENCE, None]
+    detail_db = network.detail_db(local.flatten(0, 1).T, found[..., outputs.GATES].flatten(0, 1).T)
+    return found, detail_db.reshape(found.shape[:2]) / SCALE_DB
 
 
 def _interpolate(nodes: Tensor, rows: Tensor, columns: Tensor) -> Tensor:

@@ -47,7 +47,11 @@ class Predictor(ABC):
 
     Values are in the quantity of the task's readings. If the task has none, they are carrier
     power where the transmitter states its power, and path gain where it does not.
+
+    `learns_from` names the other transmitters whose readings shape the map. None stands for all.
     """
+
+    learns_from: tuple[str, ...] | None = None
 
     @abstractmethod
     def at(self, x: Floats, y: Floats) -> Estimate:

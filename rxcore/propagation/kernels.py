@@ -19,6 +19,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 Record = Any  # One element of a structured array. Kernels read its fields as attributes.
 Records = NDArray[Any]
+Single = np.float32  # Constants of this type keep a kernel in single precision.
 
 _CONFIG: Any = numba.config
 # Numba notices a change only in a kernel's own file, not in the kernels that it calls nor in
@@ -30,8 +31,8 @@ _FOLDER = (
 )
 # Every fast-math liberty but those that assume away NaN and infinity.
 _FAST_MATH = {"nsz", "arcp", "contract", "afn", "reassoc"}
-_LOG2_E, _LEAST_TWOS = np.float32(math.log2(math.e)), np.float32(-60)
-_EXP2_SERIES = tuple(np.float32(math.log(2) ** n / math.factorial(n)) for n in range(6, -1, -1))
+_LOG2_E, _LEAST_TWOS = Single(math.log2(math.e)), Single(-60)
+_EXP2_SERIES = tuple(Single(math.log(2) ** n / math.factorial(n)) for n in range(6, -1, -1))
 
 
 def _compile(function: Function, **options: Any) -> Function:
@@ -57,7 +58,7 @@ def inlined(function: Function) -> Function:
 
 
 @inlined
-def single_exp(x: np.float32) -> np.float32:
+def single_exp(x: Single) -> Single:
     """Return e to the x, for x up to 80, in a form that lets the compiler vectorise its loop.
 
     It is good to 1e-6. It stops at 1e-18, far from the subnormal numbers that are slow to multiply.

@@ -115,9 +115,10 @@ def tracer_for(
     needed = (math.hypot(across_m, up_m) + 2 * FAR_WALL_M) / MAX_REFLECTED_M
     range_m = MAX_REFLECTED_M * 2 ** max(0, math.ceil(math.log2(needed)))
     coarseness = 2 ** int(math.log2(np.clip(grid.resolution_m / LATTICE_M, 1, _COARSEST)))
-    key = fingerprint(trace_key(environment, transmitter, settings), range_m, coarseness)
-    return _tracers.get(
-        key, lambda: Tracer(environment, transmitter, settings, range_m, coarseness)
+    key = f"{trace_key(environment, transmitter, settings)} {coarseness}"
+    farther = (_tracers.peek(f"{key} {range_m * times}") for times in (2, 4))
+    return next(filter(None, farther), None) or _tracers.get(
+        f"{key} {range_m}", lambda: Tracer(environment, transmitter, settings, range_m, coarseness)
     )
 
 

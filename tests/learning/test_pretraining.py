@@ -6,7 +6,7 @@ from safetensors import safe_open
 
 from rxcore.api.pretrain import STEPS, TOWNS
 from rxcore.learning import pretraining
-from rxcore.learning.network import HALO, SHIPPED_WEIGHTS, load_network
+from rxcore.learning.network import SHIPPED_WEIGHTS, halo, load_network
 from rxcore.runtime.errors import InputError
 
 
@@ -45,8 +45,8 @@ def test_the_trunk_sees_65_metres(examples):
     wide = examples["wide"][0, :1].float().requires_grad_()
     load_network().trunk(wide)[0, 10, 10].sum().backward()
     rows = wide.grad.abs().sum((0, 1, 3)).nonzero()
-    assert (rows.min(), rows.max()) == (10, 10 + 2 * HALO)
-    assert 2 * HALO * 4 + 1 == 65
+    assert (rows.min(), rows.max()) == (10, 10 + 2 * halo())
+    assert 2 * halo() * 4 + 1 == 65
 
 
 def test_other_files_are_not_taken_for_weights(tmp_path):

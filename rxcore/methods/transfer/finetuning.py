@@ -3,21 +3,21 @@
 from __future__ import annotations
 
 import copy
-from dataclasses import replace
 
 import numpy as np
 import torch
 from numpy.random import Generator
 from torch import Tensor
+from torch.nn import Module
 
 from rxcore.geometry.readings import Readings
 from rxcore.learning import network as outputs
 from rxcore.learning.augmentation import augment
 from rxcore.learning.features import SCALE_DB
 from rxcore.methods.transfer import process
+from rxcore.methods.transfer.blending import corners
 from rxcore.methods.transfer.posterior import Posterior
-from rxcore.methods.transfer.view import View, corners
-from rxcore.propagation.simulation import gain_at
+from rxcore.methods.transfer.view import View
 
 DEFAULT_AUGMENTATION = 3
 # With fewer points than this, a held-out part says too little to steer gradient steps.
@@ -32,21 +32,21 @@ _PROBE_LENGTH = 1e-3
 _LEAST_GAIN = 2.0
 
 
-def fine_tune(view: View, posterior: Posterior, augmentation: int, rng: Generator) -> View:
-    """Return the view through a copy of the network that is tuned to the posterior's readings.
+def fine_tune(view: View, posterior: Posterior, augmentation: int, rng: Generator) -> Module:
+    """Return a copy of the network's head that is tuned to the posterior's readings.
 
     The last layer takes the process's closed-form weights for the modes. Before that, the whole
     head takes gradient steps, as many as lower the error on blocks of readings that were held out.
     """
-    network = copy.deepcopy(view.network)
+    head = copy.deepcopy(view.network.head)
     evidence, weights = posterior.evidence, posterior.weights.mean(axis=0)
     gain = float(posterior.hypotheses.trust.mean()) * posterior.hypotheses.priors.excess_trust
     if len(evidence) >= _LEAST_POINTS and gain > 0.2:
-        _Descent(view, posterior, gain, augmentation, rng).tune(network.head)
+        _Descent(view, posterior, gain, augmentation, rng).tune(head)
     modes = posterior.variances[process.MODES_TERM] * weights @ evidence.links.modes_db
-    for values in network.head[-1].parameters():
+    for values in head[-1].parameters():
         values[outputs.MEAN] += torch.tensor(modes, dtype=torch.float32) @ values[outputs.MODES]
-    return replace(view, network=network)
+    return head
 
 
 class _Descent:
@@ -61,14 +61,11 @@ class _Descent:
         residual_db = posterior.residual_db.mean(axis=0)[chosen]
         residual = Readings(links.x, links.y, residual_db, points.count, points.device)
         copies = augment(
-            residual, lambda x, y: gain_at(site.environment, site.mast, site.settings, x, y), size
+            residual, lambda x, y: SCALE_DB * site.excess_at(x, y) + site.free_space_db(x, y), size
         )
         rows, columns, index, weights = corners(copies.x, copies.y)
-        self.hidden, self.index, self.weights = (
-            view.hidden(rows, columns),
-            torch.tensor(index),
-            torch.tensor(weights[..., 0]),
-        )
+        self.hidden = torch.tensor(view.hidden_at(rows, columns)).float()
+        self.index, self.weights = torch.tensor(index), torch.tensor(weights)
         self.gain, self.copies = gain * SCALE_DB, size**2
         # The copies of a reading are averaged, so together they weigh as that one reading.
         self.start = self._level(view.network.head)
@@ -81,12 +78,12 @@ class _Descent:
         _, block = np.unique(links.x // _BLOCK_M + 1j * (links.y // _BLOCK_M), return_inverse=True)
         self.fold = torch.tensor(rng.permutation(block.max() + 1)[block] % _FOLDS)
 
-    def _level(self, head: torch.nn.Module) -> Tensor:
+    def _level(self, head: Module) -> Tensor:
         mean = head(self.hidden)[:, outputs.MEAN]
         level = self.gain * (mean[self.index] * self.weights).sum(0).reshape(-1, self.copies)
         return level - level.mean()  # The offset is left to the process.
 
-    def _step(self, head: torch.nn.Module, shown: Tensor, precision: Tensor) -> Tensor:
+    def _step(self, head: Module, shown: Tensor, precision: Tensor) -> Tensor:
         """Take one step. Return the real readings' residuals before it."""
         parameters = list(head.requires_grad_(True).parameters())
         level = self._level(head)
@@ -105,7 +102,7 @@ class _Descent:
     def _precision(self, shown: Tensor) -> Tensor:
         return torch.linalg.inv(self.covariance[shown][:, shown]).float()
 
-    def tune(self, head: torch.nn.Module) -> None:
+    def tune(self, head: Module) -> None:
         """Change `head` in place."""
         splits = [self.fold != fold for fold in range(_FOLDS)]
         if not all(shown.any() and not shown.all() for shown in splits):

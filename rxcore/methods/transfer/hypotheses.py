@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from functools import cached_property
+from typing import Any
+
 import numpy as np
 from scipy import special
 
@@ -10,16 +13,19 @@ from rxcore.geometry.grid import Floats
 from rxcore.geometry.transmitter import Transmitter
 from rxcore.methods.transfer.links import Links
 from rxcore.methods.transfer.priors import Belief, Priors
+from rxcore.propagation.kernels import Single, inlined, kernel, single_exp
 
 DIMENSIONS = 12
 # The noise floor sets in over about this many dB.
-_KNEE_DB = 5.0
+_KNEE_DB = Single(5)
 # Paths that leave every way see this share of the loss behind an antenna.
-_DIFFUSE_SHARE = 0.4
+_DIFFUSE_SHARE = Single(0.4)
 # An antenna with no sector has a vertical beam this many times wider.
 _OMNI_WIDENING = 3.0
 # A pattern that varies by no more than this all round is no sector.
 _OMNI_RIPPLE_DB = 6.0
+_NODE, _NODE_WEIGHT, _CENTRE_WEIGHT = Single(3**0.5), Single(1 / 6), Single(2 / 3)
+_ONE, _HALF, _TINY, _CIRCLE_DEG = Single(1), Single(0.5), Single(1e-6), Single(360)
 
 
 class Hypotheses:
@@ -76,36 +82,51 @@ class Hypotheses:
     def antenna_db(self, links: Links) -> Floats:
         """Return the gain against the antenna's peak, shape (hypotheses, points)."""
         transmitter = self.transmitter
-        right_deg = links.departure_deg - (transmitter.boresight_deg + self.turn_deg)
-        right_deg -= 360 * np.rint(right_deg / 360)
         if transmitter.has_pattern:
+            right_deg = links.departure_deg - (transmitter.boresight_deg + self.turn_deg)
             down_deg = links.down_deg - self.downtilt_deg * np.cos(np.radians(right_deg))
             gain_dbi = transmitter.antenna.gain_dbi(right_deg, down_deg)
-            # Scatter near the mast fills a pattern's nulls.
-            depth_db = self.deepest_db + self.vertical_loss_db
-            loss_db = _limited(
-                (transmitter.antenna.peak_dbi - gain_dbi).astype(np.float32), depth_db
-            )
+            found = (transmitter.antenna.peak_dbi - gain_dbi).astype(np.float32)
         else:
-            vertical_db = lobe_loss_db(
-                links.down_deg - self.downtilt_deg, self.vertical_beamwidth_deg
-            )
-            loss_db = _limited(lobe_loss_db(right_deg, self.beamwidth_deg), self.back_loss_db)
-            loss_db += _limited(vertical_db, self.vertical_loss_db)
-        focus = np.exp(self.blur * np.log(links.focus))
-        return -loss_db * focus - (1 - focus) * _DIFFUSE_SHARE * self.back_loss_db
+            found = np.empty((len(self.normals), len(links)), np.float32)
+        paths = np.array([links.departure_deg, links.down_deg, np.log(links.focus)], np.float32)
+        _fill_antenna_db(self._beams, transmitter.has_pattern, paths, found)
+        return found
+
+    @cached_property
+    def _beams(self) -> Floats:
+        across = self.transmitter.boresight_deg + self.turn_deg, self.beamwidth_deg
+        down = self.downtilt_deg, self.vertical_beamwidth_deg
+        depths = self.back_loss_db, self.vertical_loss_db, self.deepest_db + self.vertical_loss_db
+        return np.hstack([*across, *down, *depths, self.blur], dtype=np.float32)
 
     def mean_db(self, links: Links) -> Floats:
         """Return the latent level that the physics expects, up to an offset."""
         gain_db = links.free_db + self.priors.excess_trust * links.excess_db
-        return self.trust * (gain_db + self.antenna_db(links))
+        level_db = self.antenna_db(links)
+        level_db += gain_db
+        level_db *= self.trust
+        return level_db
 
     def reading(self, latent_dbm: Floats) -> tuple[Floats, Floats]:
-        """Return what is read at a latent level, and the slope there: one branch of a hyperbola."""
-        above_db = latent_dbm - self.floor_dbm
-        straight, bent = (1 + self.floor_slope) / 2, (1 - self.floor_slope) / 2
-        root = np.sqrt(above_db**2 + _KNEE_DB**2)
-        return self.floor_dbm + straight * above_db + bent * root, straight + bent * above_db / root
+        """Return what is read at a latent level, and the slope there."""
+        above_db, slope = _floored(latent_dbm - self.floor_dbm, self.floor_slope)
+        return self.floor_dbm + above_db, slope
+
+    def expected_reading(self, latent_dbm: Floats, deviation_db: Floats) -> Floats:
+        """Return the mean and deviation of a reading over all hypotheses, and its trusted slope.
+
+        Each takes the latent level as normal, with its own `scale` on the deviation.
+        """
+        found = np.zeros((3, len(deviation_db)), np.float32)
+        columns = [self.floor_dbm, self.floor_slope, self.scale, self.trust]
+        receivers = np.hstack(columns, dtype=np.float32)
+        # Moments about the first hypothesis's reading are small enough for single precision.
+        floor_dbm, floor_slope = receivers[0, :2]
+        reference_dbm = floor_dbm + _floored(latent_dbm[0] - floor_dbm, floor_slope)[0]
+        _add_moments(receivers, latent_dbm, deviation_db, reference_dbm, found)
+        mean_db, square, slope = found / len(receivers)
+        return np.array([reference_dbm + mean_db, np.sqrt(square - mean_db**2), slope])
 
     def latent(self, reading_dbm: Floats) -> Floats:
         """Return the latent level of a reading."""
@@ -125,6 +146,62 @@ def _either(normal: Floats, chance: float) -> tuple[Floats, Floats]:
     return holds, np.clip(within, 1e-6, 1 - 1e-6)
 
 
-def _limited(loss_db: Floats, depth_db: Floats) -> Floats:
+def _floored(above_db: Any, floor_slope: Any) -> tuple[Any, Any]:
+    """Return a reading's height over the noise floor, and its slope: one branch of a hyperbola."""
+    straight, bent = (_ONE + floor_slope) * _HALF, (_ONE - floor_slope) * _HALF
+    root = np.sqrt(np.square(above_db) + np.square(_KNEE_DB))
+    return straight * above_db + bent * root, straight + bent * above_db / root
+
+
+_floored_point = inlined(_floored)
+
+
+@kernel
+def _add_moments(
+    receivers: Floats, latent_dbm: Floats, deviation_db: Floats, reference_dbm: Floats, out: Floats
+) -> None:
+    """Sum over hypotheses by Gauss and Hermite's rule of three points."""
+    means, squares, slopes = out[0], out[1], out[2]
+    for number in range(len(receivers)):
+        floor_dbm, floor_slope, scale, trust = receivers[number]
+        levels_dbm = latent_dbm[number]
+        for point in range(len(levels_dbm)):
+            above_db, step_db = levels_dbm[point] - floor_dbm, _NODE * scale * deviation_db[point]
+            shift_db = floor_dbm - reference_dbm[point]
+            centre, slope = _floored_point(above_db, floor_slope)
+            low = _floored_point(above_db - step_db, floor_slope)[0] + shift_db
+            high = _floored_point(above_db + step_db, floor_slope)[0] + shift_db
+            centre += shift_db
+            means[point] += _CENTRE_WEIGHT * centre + _NODE_WEIGHT * (low + high)
+            squares[point] += _CENTRE_WEIGHT * centre * centre + _NODE_WEIGHT * (
+                low * low + high * high
+            )
+            slopes[point] += trust * slope
+
+
+@kernel
+def _fill_antenna_db(beams: Floats, has_pattern: bool, paths: Floats, out: Floats) -> None:
+    """With a pattern, `out` comes holding its losses. Scatter near the mast fills their nulls."""
+    departure_deg, down_deg, log_focus = paths[0], paths[1], paths[2]
+    for number in range(len(beams)):
+        aim_deg, width_deg, tilt_deg, height_deg, back_db, under_db, null_db, blur = beams[number]
+        line = out[number]
+        for point in range(len(line)):
+            right_deg = departure_deg[point] - aim_deg
+            right_deg -= _CIRCLE_DEG * np.rint(right_deg / _CIRCLE_DEG)
+            if has_pattern:
+                loss_db = _limited(line[point], null_db)
+            else:
+                loss_db = _limited(_lobe_loss_db(right_deg, width_deg), back_db)
+                loss_db += _limited(_lobe_loss_db(down_deg[point] - tilt_deg, height_deg), under_db)
+            focus = single_exp(blur * log_focus[point])
+            line[point] = -loss_db * focus - (_ONE - focus) * _DIFFUSE_SHARE * back_db
+
+
+_lobe_loss_db = inlined(lobe_loss_db)
+
+
+@inlined
+def _limited(loss_db: Single, depth_db: Single) -> Single:
     """Return a loss that levels off smoothly at a depth."""
-    return loss_db * depth_db / np.sqrt(loss_db**2 + depth_db**2 + 1e-6)
+    return loss_db * depth_db / np.sqrt(np.square(loss_db) + np.square(depth_db) + _TINY)

@@ -20,7 +20,7 @@ from rxcore.methods.transfer import process
 from rxcore.methods.transfer.evidence import Evidence
 from rxcore.methods.transfer.hypotheses import DIMENSIONS, Hypotheses
 from rxcore.methods.transfer.priors import Priors
-from rxcore.methods.transfer.threads import one_blas_thread
+from rxcore.methods.transfer.threads import one_thread_each
 
 LogLikelihood = Callable[[Floats], Floats]
 
@@ -37,15 +37,13 @@ class Inferred(NamedTuple):
     variances: Floats
 
 
-@one_blas_thread()
+@one_thread_each()
 def infer(transmitter: Transmitter, priors: Priors, evidence: Evidence, rng: Generator) -> Inferred:
     """Return what a few hundred points, at most, say."""
     weakest_dbm = float(np.quantile(evidence.rx_dbm, 0.01, method="lower"))
     rx_dbm = evidence.rx_dbm.astype(np.float32)
-    terms = np.array(
-        [*process.terms(evidence.links, evidence.links), np.diag(evidence.noise)], dtype=float
-    )
-    fixed = fixed_covariance(priors, evidence)
+    terms = np.array([*process.terms(evidence.links), np.diag(evidence.noise)], dtype=float)
+    fixed = fixed_covariance(priors, evidence.handsets())
 
     def residuals(normals: Floats) -> tuple[Floats, Floats]:
         """Return each hypothesis's residuals over its scale, and the log of that map's Jacobian."""
@@ -76,10 +74,9 @@ def infer(transmitter: Transmitter, priors: Priors, evidence: Evidence, rng: Gen
     return Inferred(normals[:: _PARTICLES // _KEPT].copy(), weakest_dbm, variances)
 
 
-def fixed_covariance(priors: Priors, evidence: Evidence) -> Floats:
+def fixed_covariance(priors: Priors, handsets: Floats) -> Floats:
     """Return the covariance of the offset and of the handsets, whose sizes are not inferred."""
-    handsets = priors.handset_db * evidence.handsets()
-    return process.OFFSET_DB**2 + handsets @ handsets.T
+    return process.OFFSET_DB**2 + priors.handset_db**2 * handsets @ handsets.T
 
 
 def whitener(covariance: Floats) -> Floats:

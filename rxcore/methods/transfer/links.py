@@ -35,19 +35,19 @@ class Links:
 
     @classmethod
     def from_outputs(cls, site: Site, x: Floats, y: Floats, found: Floats) -> Links:
-        """Read the head's outputs, shape (points, outputs)."""
-        east, north = x - site.mast.x, y - site.mast.y
-        range_m, bearing = np.hypot(east, north), np.arctan2(east, north)
-        along, right, down = found[:, outputs.DEPARTURE].T
+        """Read the head's outputs, shape (outputs, points)."""
+        east, north = site.offset_m(x, y)
+        range_m, bearing = np.sqrt(east**2 + north**2), np.arctan2(east, north)
+        along, right, down = found[outputs.DEPARTURE]
         down = np.sinh(2 * np.clip(down, -2, 2)) / 20
         columns = (
             range_m,
             np.degrees(bearing),
-            np.degrees(np.arctan2(site.drop_m(x, y), range_m)),
+            np.degrees(np.arctan2(site.drop_m(x, y), range_m, dtype=np.float32)),
             site.free_space_db(x, y),
-            SCALE_DB * found[:, outputs.MEAN],
-            SCALE_DB * found[:, outputs.MODES],
-            np.exp(np.clip(found[:, outputs.SPREAD], -1, 1) / 2),
+            SCALE_DB * found[outputs.MEAN],
+            SCALE_DB * found[outputs.MODES].T,
+            np.exp(np.clip(found[outputs.SPREAD], -1, 1) / 2),
             np.degrees(bearing + np.arctan2(right, np.maximum(along, 0.3))),
             np.clip(np.sqrt(along**2 + right**2 + down**2), 0.05, 1),
         )

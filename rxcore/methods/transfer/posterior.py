@@ -10,22 +10,19 @@ from scipy import special
 from rxcore.geometry.grid import Floats
 from rxcore.geometry.transmitter import Transmitter
 from rxcore.methods.transfer import process
+from rxcore.methods.transfer.certainty import Certainty
 from rxcore.methods.transfer.evidence import Evidence
 from rxcore.methods.transfer.hypotheses import Hypotheses
-from rxcore.methods.transfer.inference import Inferred, fixed_covariance, infer, whitener
+from rxcore.methods.transfer.inference import Inferred, infer
 from rxcore.methods.transfer.links import Links
 from rxcore.methods.transfer.priors import Priors
-from rxcore.methods.transfer.threads import one_blas_thread
-from rxcore.propagation.kernels import on_all_cores
 
 # Hypotheses are inferred from at most so many points, about this far apart.
 _INFERRED_FROM, _APART_M = 300, 12.0
 # A point is an outlier if the others miss it by this many robust deviations, and by this much.
 _OUTLIER_DEVIATIONS, _OUTLIER_DB = 4.0, 15.0
 _OUTLIER_ROUNDS = 3
-_PAIRS_A_CHUNK = 1 << 17
-_BAND = 256
-_NODES, _NODE_WEIGHTS = (values.tolist() for values in special.roots_hermitenorm(3))
+_PAIRS_A_CHUNK = 1 << 19
 
 
 class Posterior:
@@ -36,62 +33,48 @@ class Posterior:
     ) -> None:
         self.evidence, self.inferred, self.variances = evidence, inferred, inferred.variances
         self.hypotheses = Hypotheses(transmitter, priors, inferred.weakest_dbm, inferred.normals)
-        links = evidence.links
-        covariance = process.of_readings(links, self.variances, evidence.noise)
-        self.whiten = whitener(covariance + fixed_covariance(priors, evidence)).astype(np.float32)
+        self.certainty = Certainty(priors, evidence, self.variances)
         self.latent_dbm = self.hypotheses.latent(evidence.rx_dbm)
-        residual = self.latent_dbm - self.hypotheses.mean_db(links)
+        residual = self.latent_dbm - self.hypotheses.mean_db(evidence.links)
         self.offset_db = residual.mean(axis=1, keepdims=True).astype(np.float32)
         self.residual_db = (residual - self.offset_db).astype(np.float32)
-        self.weights = self.residual_db @ self.whiten.T @ self.whiten
+        self.weights = self.certainty.solve(self.residual_db)
         handsets = evidence.handsets()
         self.handset_db = priors.handset_db**2 * handsets @ (handsets.T @ self.weights.mean(axis=0))
 
     def predict(self, links: Links) -> Floats:
         """Return a new reading's mean, its deviation, and its slope against the latent level."""
-        rows = min(max(_PAIRS_A_CHUNK // len(self.evidence), 256), 4096)
-        chunks = [links[start : start + rows] for start in range(0, len(links), rows)]
-        with one_blas_thread():
-            return np.concatenate(on_all_cores(self._predict, chunks), axis=1)
+        found = np.empty((3, len(links)), np.float32)
+        step, extra = max(_PAIRS_A_CHUNK // len(self.evidence), 256), float(self.handset_db.var())
+        for rows, explained in self.certainty.parts(links):
+            for chunk in np.array_split(rows, len(rows) // step + 1):
+                part = links if len(chunk) == len(links) else links[chunk]
+                cross, latent_dbm = self._latent(part)
+                left = process.variance(part, self.variances) + process.OFFSET_DB**2
+                left = np.maximum(left - explained(cross), float(self.variances[-1])) + extra
+                found[:, chunk] = self.hypotheses.expected_reading(latent_dbm, np.sqrt(left))
+        found[2] *= self.hypotheses.priors.excess_trust
+        return found
 
-    def _predict(self, links: Links) -> Floats:
-        cross = (
-            process.covariance(links, self.evidence.links, self.variances) + process.OFFSET_DB**2
-        )
-        latent_dbm = self.hypotheses.mean_db(links) + self.offset_db + self.weights @ cross.T
-        known = np.zeros(len(links))
-        for start in range(0, len(self.whiten), _BAND):  # Half of `whiten` is zeros.
-            band = self.whiten[start : start + _BAND, : start + _BAND]
-            known += np.square(cross[:, : start + _BAND] @ band.T).sum(axis=1)
-        left = process.variance(links, self.variances) + process.OFFSET_DB**2 - known
-        left = np.maximum(left, self.variances[-1]) + self.handset_db.var()
-        deviation_db = np.sqrt(left, dtype=np.float32) * self.hypotheses.scale
-        centre_dbm, slope = self.hypotheses.reading(latent_dbm)
-        reference_dbm, moments = centre_dbm.mean(axis=0), np.zeros((2, len(links)))
-        for node, weight in zip(_NODES, _NODE_WEIGHTS, strict=True):
-            off_db = self.hypotheses.reading(latent_dbm + node * deviation_db)[0] - reference_dbm
-            moments += (
-                weight
-                / sum(_NODE_WEIGHTS)
-                * np.array([off_db.mean(axis=0), (off_db**2).mean(axis=0)])
-            )
-        slope = (slope * self.hypotheses.trust).mean(axis=0) * self.hypotheses.priors.excess_trust
-        return np.array([reference_dbm + moments[0], np.sqrt(moments[1] - moments[0] ** 2), slope])
+    def _latent(self, links: Links) -> tuple[Floats, Floats]:
+        """Return the covariance of the evidence with points, and each hypothesis's level there."""
+        cross = process.covariance(self.evidence.links, links, self.variances, process.OFFSET_DB**2)
+        latent_dbm = self.hypotheses.mean_db(links)
+        latent_dbm += self.offset_db
+        latent_dbm += self.weights @ cross
+        return cross, latent_dbm
 
     def covariance(self, links: Links) -> Floats:
         """Return the covariance of new readings: the process's, and that between hypotheses."""
-        cross = (
-            process.covariance(links, self.evidence.links, self.variances) + process.OFFSET_DB**2
-        )
-        latent_dbm = self.hypotheses.mean_db(links) + self.offset_db + self.weights @ cross.T
+        cross, latent_dbm = self._latent(links)
         reading_dbm, slope = self.hypotheses.reading(latent_dbm)
-        known, gain = cross @ self.whiten.T, (slope * self.hypotheses.scale).mean(axis=0)
-        left = process.of_readings(links, self.variances) + process.OFFSET_DB**2 - known @ known.T
+        known, gain = self.certainty.whiten() @ cross, (slope * self.hypotheses.scale).mean(axis=0)
+        left = process.of_readings(links, self.variances) + process.OFFSET_DB**2 - known.T @ known
         return left * gain[:, None] * gain + np.cov(reading_dbm.T)
 
     def outliers(self) -> NDArray[np.bool_]:
         """Return which points the others cannot explain."""
-        precision = np.square(self.whiten).sum(axis=0)
+        precision = np.square(self.certainty.whiten()).sum(axis=0)
         expected_dbm = self.hypotheses.reading(self.latent_dbm - self.weights / precision)[0]
         miss_db = abs(self.evidence.rx_dbm - expected_dbm.mean(axis=0))
         deviations = abs(self.weights.mean(axis=0)) / np.sqrt(precision)

@@ -7,13 +7,14 @@ the network's modes, its overall strength, and the slope with range. Fading come
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
 from rxcore.geometry.grid import Floats
 from rxcore.methods.transfer.links import Links
 from rxcore.methods.transfer.priors import Priors
+from rxcore.propagation.kernels import Single, inlined, kernel, single_exp
 
 TERMS = (
     "near_db",
@@ -31,9 +32,9 @@ MODES_TERM = TERMS.index("modes")
 # Residuals are centred first, so this leaves the offset as good as free.
 OFFSET_DB = 15.0
 
-_NEAR_M, _MIDDLE_M, _FAR_M = 15.0, 60.0, 250.0
+_NEAR_M, _MIDDLE_M, _FAR_M = Single(15), Single(60), Single(250)
 # Lengths in degrees of bearing, and in decades of range.
-_RAY, _SECTOR = (5.0, 0.5), (30.0, 1.0)
+_RAY, _SECTOR = (Single(5), Single(0.5)), (Single(30), Single(1))
 _USUAL_EXCESS_DB, _USUAL_RANGE_M, _CLOSEST_M = -20.0, 200.0, 15.0
 
 
@@ -42,33 +43,23 @@ def prior_amplitudes(priors: Priors) -> Floats:
     return np.array([getattr(priors, name) for name in TERMS])
 
 
-def terms(first: Links, second: Links) -> Iterator[Floats]:
-    """Yield each term but fading, at unit amplitude, shape (first, second)."""
-    origin = second.x[0] + 1j * second.y[0]
-    apart_m = _apart(first.x + 1j * first.y - origin, second.x + 1j * second.y - origin)
-    spread = first.spread[:, None] * second.spread
-    yield spread * np.exp(apart_m / -_NEAR_M)
-    yield spread * np.exp(apart_m / -_MIDDLE_M)
-    yield np.exp(apart_m / -_FAR_M)
-    # The chord, unlike the arc, keeps a covariance on the circle positive.
-    chord = _apart(*(np.exp(1j * np.radians(links.bearing_deg)) for links in (first, second)))
-    across, along = (
-        (chord * np.float32(180 / np.pi)) ** 2,
-        (_decades(first)[:, None] - _decades(second)) ** 2,
+def covariance(first: Links, second: Links, variances: Floats, constant: float = 0) -> Floats:
+    """Return the weighted sum of the terms, without fading, shape (first, second).
+
+    It is fastest when `second` is the longer.
+    """
+    origin = first.x[0], first.y[0]
+    weights = np.repeat(variances[LINEAR_TERMS], [first.modes_db.shape[1], 1, 1])
+    total = (_linear(first).T * np.append(weights, constant).astype(np.float32)) @ _linear(second)
+    _add_distance_terms(
+        _places(first, origin), _places(second, origin), variances.astype(np.float32), total
     )
-    yield spread * np.exp(-np.sqrt(across / _RAY[0] ** 2 + along / _RAY[1] ** 2))
-    yield np.exp(-np.sqrt(across / _SECTOR[0] ** 2 + along / _SECTOR[1] ** 2))
-    for mine, theirs in zip(_linear(first), _linear(second), strict=True):
-        yield mine @ theirs.T
-
-
-def covariance(first: Links, second: Links, variances: Floats) -> Floats:
-    """Return the weighted sum of the terms, without fading or the offset."""
-    total = np.zeros((len(first), len(second)), np.float32)
-    for variance, term in zip(variances.tolist(), terms(first, second), strict=False):
-        term *= variance
-        total += term
     return total
+
+
+def terms(links: Links) -> list[Floats]:
+    """Return each term but fading, at unit amplitude."""
+    return [covariance(links, links, unit) for unit in np.eye(len(TERMS))[:-1]]
 
 
 def of_readings(links: Links, variances: Floats, noise: Floats | float = 1.0) -> Floats:
@@ -80,21 +71,61 @@ def of_readings(links: Links, variances: Floats, noise: Floats | float = 1.0) ->
 
 def variance(links: Links, variances: Floats) -> Floats:
     """Return the prior variance of a new reading, without the offset."""
-    spread, one = links.spread**2, np.ones(len(links))
-    linear = [(columns**2).sum(axis=1) for columns in _linear(links)]
-    return variances @ np.array([spread, spread, one, spread, one, *linear, one])
+    near, middle, far, ray, sector, modes, excess, decade, fading = variances.tolist()
+    *mode_squares, excess_squares, decade_squares, _ = np.square(_linear(links))
+    linear = modes * sum(mode_squares) + excess * excess_squares + decade * decade_squares
+    return (near + middle + ray) * links.spread**2 + linear + (far + sector + fading)
 
 
-def _apart(first: np.ndarray, second: np.ndarray) -> Floats:
-    first, second = first.astype(np.complex64), second.astype(np.complex64)
-    return np.sqrt(
-        (first.real[:, None] - second.real) ** 2 + (first.imag[:, None] - second.imag) ** 2
-    )
+class _Places(NamedTuple):
+    """`east` and `north` lie on a circle on which a degree of bearing has length one."""
+
+    x: Floats
+    y: Floats
+    east: Floats
+    north: Floats
+    decades: Floats
+    spread: Floats
+
+
+def _places(links: Links, origin: tuple[float, float]) -> _Places:
+    x, y = (links.x - origin[0]).astype(np.float32), (links.y - origin[1]).astype(np.float32)
+    bearing, radius = np.radians(links.bearing_deg), np.float32(180 / np.pi)
+    east, north = radius * np.sin(bearing), radius * np.cos(bearing)
+    return _Places(x, y, east, north, _decades(links), np.ascontiguousarray(links.spread))
+
+
+@kernel
+def _add_distance_terms(first: _Places, second: _Places, variances: Floats, total: Floats) -> None:
+    near, middle, far, ray, sector = variances[:5]
+    for row in range(len(first.x)):
+        x, y, east, north = first.x[row], first.y[row], first.east[row], first.north[row]
+        decades, spread, line = first.decades[row], first.spread[row], total[row]
+        for column in range(len(line)):
+            apart_m = np.sqrt(np.square(second.x[column] - x) + np.square(second.y[column] - y))
+            # The chord, unlike the arc, keeps a covariance on the circle positive.
+            across = np.square(second.east[column] - east) + np.square(second.north[column] - north)
+            along = np.square(second.decades[column] - decades)
+            local = near * single_exp(-apart_m / _NEAR_M) + middle * single_exp(
+                -apart_m / _MIDDLE_M
+            )
+            local += ray * _by_bearing(across, along, _RAY)
+            wide = far * single_exp(-apart_m / _FAR_M) + sector * _by_bearing(
+                across, along, _SECTOR
+            )
+            line[column] += spread * second.spread[column] * local + wide
+
+
+@inlined
+def _by_bearing(across: Single, along: Single, lengths: tuple[Single, Single]) -> Single:
+    return single_exp(-np.sqrt(across / np.square(lengths[0]) + along / np.square(lengths[1])))
 
 
 def _decades(links: Links) -> Floats:
     return np.log10((links.range_m + _CLOSEST_M) / _USUAL_RANGE_M)
 
 
-def _linear(links: Links) -> list[Floats]:
-    return [links.modes_db, links.excess_db[:, None] - _USUAL_EXCESS_DB, _decades(links)[:, None]]
+def _linear(links: Links) -> Floats:
+    """Return a row for each mode, the excess, the range and a constant."""
+    rest = [links.excess_db - _USUAL_EXCESS_DB, _decades(links), np.ones(len(links), np.float32)]
+    return np.vstack([links.modes_db.T, *rest])

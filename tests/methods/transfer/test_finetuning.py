@@ -45,6 +45,7 @@ def test_deeper_layers_learn_what_the_process_cannot(omni, monkeypatch):
     assert {"head.0.weight", "head.2.weight"} <= changed(network)
     assert not any(name.startswith(("stem", "context")) for name in changed(network))
     assert not torch.equal(plain.view.network.head[0].weight, network.head[0].weight)
+    monkeypatch.setenv("RXCORE_CACHE_MB", "0")
     monkeypatch.setattr(finetuning, "_MAX_STEPS", 0)
     errors_db = [
         np.std(each.at(unseen.x, unseen.y).rx_dbm - unseen.rx_dbm)

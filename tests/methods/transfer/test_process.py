@@ -16,7 +16,7 @@ def fitted(sector):
 
 def test_every_term_is_a_covariance_whose_diagonal_is_the_variance(fitted):
     posterior, links = fitted
-    for term in process.terms(links, links):
+    for term in process.terms(links):
         values = np.linalg.eigvalsh(term.astype(float))
         assert values.min() > -1e-5 * values.max()
     matrix = process.of_readings(links, posterior.variances)

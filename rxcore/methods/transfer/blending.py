@@ -1,0 +1,71 @@
+"""From the nodes of the network's lattice to points and to cells. Values are planes of channels."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+
+from rxcore.geometry.grid import Floats, Grid, Integers, grown
+from rxcore.learning.features import WIDE_M
+from rxcore.propagation.lattice import COARSE_M
+
+# Node (0, 0), whose `cell_of` numbers all the others.
+_FIRST_NODE = Grid(0.0, 0.0, WIDE_M, 1, 1)
+
+
+def nodes_for(grid: Grid) -> Grid:
+    """Return the nodes that a grid's cells lie between. Coarse cells are their own nodes."""
+    if grid.resolution_m >= COARSE_M:
+        return grid
+    return Grid.aligned(grown(grid.bounds, WIDE_M / 2), WIDE_M)
+
+
+def node_position(rows: Integers, columns: Integers) -> tuple[Floats, Floats]:
+    """Return the x and y of nodes."""
+    return (columns + 0.5) * WIDE_M, -(rows + 0.5) * WIDE_M
+
+
+def corners(x: Floats, y: Floats) -> tuple[Integers, Integers, Integers, Floats]:
+    """Return the rows and columns of nodes around points, and each point's four with weights."""
+    (rows, row_weights), (columns, column_weights) = _neighbours(_FIRST_NODE, x, y)
+    first_row, first_column, span = rows.min(), columns.min(), np.ptp(columns) + 1
+    numbers = (rows[:, None] - first_row) * span + columns[None] - first_column
+    nodes, index = np.unique(numbers.ravel(), return_inverse=True)
+    weights = (row_weights[:, None] * column_weights[None]).reshape(4, -1)
+    return nodes // span + first_row, nodes % span + first_column, index.reshape(4, -1), weights
+
+
+def blended_at(at_nodes: Callable[[Integers, Integers], Floats], x: Floats, y: Floats) -> Floats:
+    """Interpolate values of shape (channels, nodes) to points."""
+    rows, columns, index, weights = corners(x, y)
+    return (at_nodes(rows, columns)[:, index] * weights).sum(axis=1)
+
+
+def blended_over(values: Floats, grid: Grid) -> Floats:
+    """Interpolate values of shape (channels, rows, columns) from `nodes_for` to the cells."""
+    if (nodes := nodes_for(grid)) == grid:
+        return values
+    down, across = (
+        _matrix(*beside, count)
+        for beside, count in zip(_neighbours(nodes, *grid.axes()), nodes.shape, strict=True)
+    )
+    return down @ (values @ across.T)
+
+
+def _neighbours(nodes: Grid, x: Floats, y: Floats) -> list[tuple[Integers, Floats]]:
+    """Return the rows beside each y and the columns beside each x, with weights, shape (2, ...)."""
+    found: list[tuple[Integers, Floats]] = []
+    for offset_m in (nodes.north - y, x - nodes.west):
+        position = offset_m / WIDE_M - 0.5
+        low = np.floor(position)
+        weights = np.array([low + 1 - position, position - low], dtype=np.float32)
+        found.append((np.array([low, low + 1], dtype=np.int64), weights))
+    return found
+
+
+def _matrix(index: Integers, weights: Floats, count: int) -> Floats:
+    """For a block of some hundred cells a side, a dense product is the fastest way to blend."""
+    matrix = np.zeros((index.shape[1], count), np.float32)
+    np.put_along_axis(matrix, index.T, weights.T, axis=1)
+    return matrix

@@ -1,0 +1,87 @@
+"""The covariance of the evidence, and how much of a point's variance the evidence explains."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from functools import partial
+
+import numpy as np
+import pandas as pd
+from scipy.spatial import KDTree
+
+from rxcore.geometry.grid import Floats, Integers
+from rxcore.methods.transfer import process
+from rxcore.methods.transfer.evidence import Evidence
+from rxcore.methods.transfer.inference import fixed_covariance, whitener
+from rxcore.methods.transfer.links import Links
+from rxcore.methods.transfer.priors import Priors
+from rxcore.propagation.mosaic import grouped
+from rxcore.runtime.cache import MemoryCache, fingerprint
+
+_SAMPLE = 256
+_SMALLEST_SQUARE_M, _DOUBLINGS = 64, 7
+
+_whiteners: MemoryCache[Floats] = MemoryCache(1e8, lambda whiten: whiten.nbytes)
+
+
+class Certainty:
+    """The explained variance costs the square of the number of points, for every node of a map.
+
+    So each square of ground takes it from a sample: all the points nearby, and ever fewer of those
+    far off. Squares are fixed, and smaller where points are dense. Means always use every point.
+    """
+
+    def __init__(self, priors: Priors, evidence: Evidence, variances: Floats) -> None:
+        self._priors, self._evidence, self._variances = priors, evidence, variances
+        self._key = fingerprint(priors, evidence, variances)
+        self._places = np.column_stack([evidence.links.x, evidence.links.y])
+        self._tree = KDTree(self._places)
+        self._handsets = evidence.handsets()
+        self._luck = np.random.default_rng(0).random(len(evidence))
+
+    def whiten(self) -> Floats:
+        """Return the inverse Cholesky factor of the whole covariance."""
+        whole = partial(self._whitener, slice(None), self._evidence.noise)
+        return _whiteners.get(self._key, whole)
+
+    def solve(self, values: Floats) -> Floats:
+        """Multiply rows of values by the covariance's inverse."""
+        whiten = self.whiten()
+        return values @ whiten.T @ whiten
+
+    def parts(self, links: Links) -> Iterator[tuple[Integers, Callable[[Floats], Floats]]]:
+        """Yield rows of points, and what takes their covariance with the evidence to the answer."""
+        if len(self._evidence) <= _SAMPLE:
+            yield np.arange(len(links)), partial(_explained, slice(None), self.whiten())
+            return
+        for centre, rows in self._squares(links).items():
+            # A point's chance to be drawn falls with the cube of its distance.
+            rarity = (np.hypot(*(self._places - centre).T) + 1) ** 3
+            order = np.argpartition(rarity * self._luck, _SAMPLE)
+            sample, limit = order[:_SAMPLE], (rarity * self._luck)[order[_SAMPLE]]
+            # One that stands for several is as much less noisy.
+            noise = self._evidence.noise[sample] * np.minimum(limit / rarity[sample], 1)
+            whiten = _whiteners.get(f"{self._key} {centre}", partial(self._whitener, sample, noise))
+            yield rows, partial(_explained, sample, whiten)
+
+    def _whitener(self, rows: Integers | slice, noise: Floats) -> Floats:
+        covariance = process.of_readings(self._evidence.links[rows], self._variances, noise)
+        covariance += fixed_covariance(self._priors, self._handsets[rows])
+        return whitener(covariance).astype(np.float32)
+
+    def _squares(self, links: Links) -> dict[tuple[int, int], Integers]:
+        """Return the rows of the points in each square, by its centre."""
+        smallest = links.x // _SMALLEST_SQUARE_M + 1j * (links.y // _SMALLEST_SQUARE_M)
+        square_of, occupied = pd.factorize(smallest)
+        corners = np.column_stack([occupied.real, occupied.imag]) * _SMALLEST_SQUARE_M
+        centres = corners + _SMALLEST_SQUARE_M / 2
+        for side_m in _SMALLEST_SQUARE_M * 2 ** np.arange(1, _DOUBLINGS + 1):
+            wider = (corners // side_m + 0.5) * side_m
+            is_sparse = self._tree.query_ball_point(wider, side_m, return_length=True) < _SAMPLE / 2
+            centres[is_sparse] = wider[is_sparse]
+        return grouped(*centres.astype(np.int64)[square_of].T)
+
+
+def _explained(sample: Integers | slice, whiten: Floats, cross: Floats) -> Floats:
+    whitened = whiten @ cross[sample]
+    return np.einsum("ij,ij->j", whitened, whitened)
