@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Sequence
+import itertools
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -11,25 +12,24 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rxcore.api.map_options import MapOptions
+from rxcore.api.tiles import STEPS_PER_DB, packed_tile, unpacked
 from rxcore.geometry.environment import Environment
 from rxcore.geometry.grid import Floats, Grid
 from rxcore.geometry.transmitter import Transmitter
 from rxcore.methods.protocol import Estimate, Predictor
 from rxcore.planning import link_budget
 from rxcore.planning.contours import UNREACHED
-from rxcore.planning.indoor import entry_loss_at
+from rxcore.planning.distant import Distant
+from rxcore.planning.indoor import elevation_deg, entry_loss
 from rxcore.planning.probability import probability_above
+from rxcore.planning.reach import Reach, reaches, turns
 from rxcore.planning.servers import Servers
 from rxcore.runtime import events
-from rxcore.runtime.cache import Arrays, fingerprint
+from rxcore.runtime.cache import fingerprint
 from rxcore.runtime.canvas import Canvas, canvases
 from rxcore.runtime.jobs import Job, run_jobs
 
-# Levels are kept in steps of 1/128 dB: as 16-bit integers in the cache, which then spans -356 to
-# 156 dB, and as floats with few digits, which compress well, in the map.
-_STEPS_PER_DB = 128
-_CACHE_CENTRE_DB = -100
-_CACHE_NAN = np.iinfo(np.int16).min
+Part = tuple[Grid, Estimate]
 
 
 class Source(NamedTuple):
@@ -61,7 +61,8 @@ class Mapper:
         names = ["rx_dbm", "std_db"]
         names += ["best_server", "sinr_db"] if self._is_network else []
         names += ["probability"] if self.options.threshold_dbm is not None else []
-        names += self._own_bands()
+        if self.options.per_transmitter:
+            names += [_own_band(source.transmitter) for source in self.sources]
         working = Servers._fields if self._is_network else ()
         self._layers = canvases(dict.fromkeys([*names, *working]), self.grid.shape)
         tiles = self.grid.tiles(self.options.tile_cells)
@@ -75,10 +76,6 @@ class Mapper:
     def _is_network(self) -> bool:
         return len(self.sources) > 1
 
-    def _own_bands(self) -> list[str]:
-        wanted = self.sources if self.options.per_transmitter else ()
-        return [f"rx_dbm:{source.transmitter.tx_id}" for source in wanted]
-
     def _view(self, name: str, window: Grid) -> Floats:
         return self._layers[name].view()[self.grid.slices(window)]
 
@@ -88,55 +85,72 @@ class Mapper:
     def _interior(self, tile: Grid) -> NDArray[np.bool_]:
         return self.environment.buildings.heights_m(tile) > 0
 
-    def _reach(self) -> link_budget.Reach | None:
-        """Return None if every transmitter counts everywhere."""
-        masts, fixed_m = [source.transmitter for source in self.sources], self.options.range_m
-        x, y = np.array([(mast.x, mast.y) for mast in masts]).T
-        if fixed_m:
-            return link_budget.Reach(x, y, np.full(len(masts), fixed_m), fill=False)
-        ranges_m = link_budget.default_ranges_m(masts, self.options.noise_figure_db)
-        return link_budget.Reach(x, y, ranges_m, fill=True) if np.isfinite(ranges_m).all() else None
-
     def _paint(self, tiles: list[Grid]) -> None:
-        reach, own_bands = self._reach(), self._own_bands()
-        kilohertz = [round(source.transmitter.frequency_mhz * 1000) for source in self.sources]
-        channels = np.unique(kilohertz, return_inverse=True)[1].tolist()
-        everyone = range(len(self.sources))
-        work = [
-            (index, tile, window)
-            for tile in tiles
-            for index, window in (
-                reach.windows(tile) if reach else dict.fromkeys(everyone, tile)
-            ).items()
+        masts, options = [source.transmitter for source in self.sources], self.options
+        detail, rough = reaches(masts, options.range_m, options.noise_figure_db)
+        channels = turns(masts, detail, rough, self.grid, options.tile_cells)
+        jobs = [
+            Job(fingerprint(self.sources[turn.number].key, window), (turn.number, window))
+            for turn in itertools.chain(*channels)
+            for window in turn.rough + turn.detail
         ]
-        work.sort(key=lambda item: (channels[item[0]], item[0]))
-        jobs = [Job(fingerprint(self.sources[i].key, window), (i, window)) for i, _, window in work]
         predictors = [source.predictor for source in self.sources]
-        results = run_jobs(_predict, predictors, jobs, self.options.scheduler)
+        results = run_jobs(packed_tile, predictors, jobs, options.scheduler)
+        steps = (next(results) for _ in events.track(jobs, "Mapping"))
+
+        def estimates(index: int, windows: list[Grid], reach: Reach) -> Iterator[Part]:
+            for window in windows:
+                estimate = unpacked(next(steps), self.sources[index].offset_db)
+                estimate.rx_dbm[~reach.counts(index, window)] = np.nan
+                yield window, estimate
+
         with contextlib.closing(results):
-            for index, tile, window in events.track(work, "Mapping"):
-                rx_dbm, std_db = estimate = _unpack(next(results), self.sources[index].offset_db)
-                if reach:
-                    rx_dbm[~reach.counts(index, window)] = np.nan
-                if self.options.indoor:
-                    self._enter_buildings(estimate, self.sources[index].transmitter, tile, window)
-                if own_bands:
-                    self._view(own_bands[index], window)[...] = rx_dbm
-                if self._is_network:
-                    self._servers(window).add(index + 1, channels[index], rx_dbm, std_db)
-                else:
-                    self._view("rx_dbm", window)[...] = rx_dbm
-                    self._view("std_db", window)[...] = std_db
+            for channel, channel_turns in enumerate(channels):
+                distant = Distant([window for turn in channel_turns for window in turn.rough])
+                for index, rough_windows, windows in channel_turns:
+                    far = list(estimates(index, rough_windows, rough))
+                    if options.per_transmitter:
+                        self._fill_own_band(index, far, tiles)
+                    for window, (rx_dbm, std_db) in far:
+                        rx_dbm[detail.counts(index, window)] = np.nan
+                        distant.add(window, index + 1, rx_dbm, std_db)
+                    for window, estimate in estimates(index, windows, detail):
+                        self._add(channel, index, window, estimate)
+                for window, (server, rx_dbm, std_db, others) in distant.over(tiles):
+                    self._enter_buildings(Estimate(rx_dbm, std_db), masts[index], window, True)
+                    self._servers(window).add(server, channel, rx_dbm, std_db, others)
+            next(steps, None)  # Reports the last step as done.
+
+    def _fill_own_band(self, index: int, far: list[Part], tiles: list[Grid]) -> None:
+        alone, mast = Distant([window for window, _ in far]), self.sources[index].transmitter
+        for window, estimate in far:
+            alone.add(window, index + 1, *estimate)
+        for window, (_, rx_dbm, std_db, _) in alone.over(tiles):
+            self._enter_buildings(Estimate(rx_dbm, std_db), mast, window, is_far=True)
+            self._view(_own_band(mast), window)[...] = rx_dbm
+
+    def _add(self, channel: int, index: int, window: Grid, estimate: Estimate) -> None:
+        (rx_dbm, std_db), mast = estimate, self.sources[index].transmitter
+        self._enter_buildings(estimate, mast, window)
+        if self.options.per_transmitter:
+            np.copyto(self._view(_own_band(mast), window), rx_dbm, where=~np.isnan(rx_dbm))
+        if self._is_network:
+            self._servers(window).add(index + 1, channel, rx_dbm, std_db)
+        else:
+            self._view("rx_dbm", window)[...] = rx_dbm
+            self._view("std_db", window)[...] = std_db
 
     def _enter_buildings(
-        self, estimate: Estimate, transmitter: Transmitter, tile: Grid, window: Grid
+        self, estimate: Estimate, mast: Transmitter, window: Grid, is_far: bool = False
     ) -> None:
-        rows, columns = cells = np.nonzero(self._interior(tile)[tile.slices(window)])
+        """Take the entry loss off, if interiors are mapped. Paths from far off arrive level."""
+        if not self.options.indoor:
+            return
+        rows, columns = cells = np.nonzero(self._interior(window))
         x, y = window.axes()
-        building_class = str(self.options.indoor)
-        loss_db, spread_db = entry_loss_at(
-            self.environment, transmitter, building_class, x[columns], y[rows], self.rx_height_m
-        )
+        place = self.environment, mast, x[columns], y[rows], self.rx_height_m
+        angle_deg = 0.0 if is_far else elevation_deg(*place)
+        loss_db, spread_db = entry_loss(mast.frequency_mhz, self.options.indoor, angle_deg)
         estimate.rx_dbm[cells] -= loss_db
         estimate.std_db[cells] = np.hypot(estimate.std_db[cells], spread_db)
 
@@ -152,7 +166,7 @@ class Mapper:
         unreached, left_out = np.isnan(rx_dbm), self._left_out(tile)
         blank = np.where(unreached | left_out, np.float32(np.nan), np.float32(1))
         for name in names:
-            values, steps = self._view(name, tile), 1024 if name == "probability" else _STEPS_PER_DB
+            values, steps = self._view(name, tile), 1024 if name == "probability" else STEPS_PER_DB
             values *= steps
             np.rint(values, out=values)
             values *= blank
@@ -171,26 +185,5 @@ class Mapper:
             self._view(UNREACHED, tile)[...] = np.where(self._left_out(tile), np.nan, unreached)
 
 
-def _predict(predictors: Sequence[Predictor], index: int, window: Grid) -> Arrays:
-    rx_dbm, std_db = predictors[index].over(window)
-    packed = {"rx_dbm": _pack(rx_dbm)}
-    return packed if np.isnan(std_db).all() else packed | {"std_db": _pack(std_db)}
-
-
-def _pack(values_db: Floats) -> NDArray[np.int16]:
-    steps = np.subtract(values_db, _CACHE_CENTRE_DB, dtype=np.float32)
-    steps *= _STEPS_PER_DB
-    np.clip(np.rint(steps, out=steps), _CACHE_NAN + 1, -_CACHE_NAN - 1, out=steps)
-    return np.fmax(steps, _CACHE_NAN, out=steps).astype(np.int16)
-
-
-def _unpack(packed: Arrays, offset_db: float) -> Estimate:
-    def decibels(name: str, offset_db: float) -> Floats:
-        if name not in packed:
-            return np.full(packed["rx_dbm"].shape, np.nan, dtype=np.float32)
-        values = np.divide(packed[name], _STEPS_PER_DB, dtype=np.float32)
-        values += _CACHE_CENTRE_DB + offset_db
-        values[packed[name] == _CACHE_NAN] = np.nan
-        return values
-
-    return Estimate(decibels("rx_dbm", offset_db), decibels("std_db", 0))
+def _own_band(mast: Transmitter) -> str:
+    return f"rx_dbm:{mast.tx_id}"

@@ -101,15 +101,19 @@ class Model:
         default = default_bounds(self.scene, masts, readings)
         grid = map_grid(self.scene, bounds, bounds_crs, resolution_m, default)
         # A transmitter with no readings teaches the others nothing, so moving it changes only it.
-        taught = replace(task, transmitters=_only(task.transmitters, task.readings))
-        basis = fingerprint(self.method, taught, self._weights)
-        sources = [
-            Source(mast, self.predictors[mast.tx_id], fingerprint(basis, mast)) for mast in masts
-        ]
+        measured = _only(task.transmitters, task.readings)
+        lessons = {tx.tx_id: fingerprint(tx, task.readings[tx.tx_id]) for tx in measured}
+        basis = fingerprint(self.method, replace(task, transmitters=(), readings={}), self._weights)
+        sources = []
+        for mast in masts:
+            predictor = self.predictors[mast.tx_id]
+            teachers = lessons if predictor.learns_from is None else predictor.learns_from
+            taught = [lessons.get(tx_id) for tx_id in (mast.tx_id, *teachers)]
+            sources.append(Source(mast, predictor, fingerprint(basis, mast, taught)))
         scale = quantity = self._quantity(masts)
         levels = np.concatenate([[], *(each.rx_dbm for each in task.readings.values())])
         if len(levels):
-            scale = link_budget.measured_scale(quantity, taught.transmitters[0], levels)
+            scale = link_budget.measured_scale(quantity, measured[0], levels)
         rx_height_m = task.settings.rx_height_m
         mapper = Mapper(task.environment, sources, grid, scale, rx_height_m, map_options)
         settings = {"quantity": quantity, "readings": len(levels), **self._settings()}

@@ -86,10 +86,13 @@ class _PathGain(Predictor):
         return _certain(gain_at(self.environment, self.transmitter, self.settings, x, y))
 
     def over(self, grid: Grid) -> Estimate:
+        from rxcore.propagation.lattice import COARSE_M
         from rxcore.propagation.simulation import gain_over
 
+        # A coarse cell may be a node between which the streets of a finer map are interpolated.
+        interiors = self.interiors or grid.resolution_m >= COARSE_M
         return _certain(
-            gain_over(self.environment, self.transmitter, self.settings, grid, self.interiors)
+            gain_over(self.environment, self.transmitter, self.settings, grid, interiors)
         )
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -76,11 +76,38 @@ class Grid:
         columns = np.floor((np.asarray(x) - self.west) / self.resolution_m)
         return rows.astype(np.int64), columns.astype(np.int64)
 
+    def beside(self, x: Floats, y: Floats) -> list[tuple[Integers, Floats]]:
+        """Return the two rows whose centres are beside each y, and the two columns for each x.
+
+        Each comes with its weight in a linear interpolation. All have the shape (2, points).
+        """
+        found: list[tuple[Integers, Floats]] = []
+        for offset_m in (self.north - y, x - self.west):
+            position = offset_m / self.resolution_m - 0.5
+            low = np.floor(position)
+            weights = np.array([low + 1 - position, position - low], dtype=np.float32)
+            found.append((np.array([low, low + 1], dtype=np.int64), weights))
+        return found
+
+    def farthest_m(self, x: float, y: float) -> float:
+        """Return the distance from a point to the farthest corner."""
+        west, south, east, north = self.bounds
+        return math.hypot(max(x - west, east - x), max(y - south, north - y))
+
     def window(self, row: int, column: int, rows: int, columns: int) -> Grid:
         """Return the grid of the same cells that starts at `row` and `column`."""
         step = self.resolution_m
         west, north = self.west + column * step, self.north - row * step
         return replace(self, west=west, north=north, rows=rows, columns=columns)
+
+    def within(self, bounds: Sequence[float]) -> Grid | None:
+        """Return the window of the cells that the bounds touch, if there are any."""
+        west, south, east, north = bounds
+        rows, columns = self.cell_of([west, east], [north, south])
+        top, bottom = np.clip(rows + np.array([0, 1]), 0, self.rows).tolist()
+        left, right = np.clip(columns + np.array([0, 1]), 0, self.columns).tolist()
+        window = self.window(top, left, bottom - top, right - left)
+        return window if window.rows and window.columns else None
 
     def padded(self, cells: int) -> Grid:
         """Return the grid with a border of so many cells."""

@@ -34,6 +34,8 @@ _FINE_LAGS = {"nlags": 40, "weight": True}
 class Linear(Predictor):
     """Linear within the Delaunay triangles of the readings, and the nearest reading outside."""
 
+    learns_from = ()
+
     def __init__(self, readings: Readings) -> None:
         self._origin = np.array([readings.x[0], readings.y[0]])  # Qhull needs small coordinates.
         known = np.column_stack([readings.x, readings.y]) - self._origin
@@ -54,6 +56,8 @@ class Kriging(Predictor):
 
     Large logs are averaged over squares, and each cell is kriged from its nearest readings.
     """
+
+    learns_from = ()
 
     def __init__(self, readings: Readings) -> None:
         readings, self._hidden_db2 = thinned(readings, _MOST_READINGS)

@@ -84,6 +84,8 @@ class Learner(Predictor):
     physics to extrapolate with.
     """
 
+    learns_from = ()
+
     def __init__(self, name: str, task: Task, transmitter: Transmitter, readings: Readings) -> None:
         self._task, self._transmitter = task, transmitter
         readings, _ = thinned(readings, _MOST_READINGS)

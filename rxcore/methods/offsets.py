@@ -23,6 +23,7 @@ class Shifted(Predictor):
     offset_db: float
     std_db: float = np.nan
     found: dict[str, float] = field(default_factory=dict)
+    learns_from: tuple[str, ...] | None = None
 
     def at(self, x: Floats, y: Floats) -> Estimate:
         return self._shift(self.model.at(x, y).rx_dbm)
@@ -61,7 +62,7 @@ def fit_offsets(
         if tune is not None:
             shifted = _shifted_to(readings, tune(tx, readings)) or shifted
         found = {"offset_db": shifted.offset_db - (tx.power_dbm or 0.0)}
-        fitted[tx.tx_id] = replace(shifted, found=found)
+        fitted[tx.tx_id] = replace(shifted, found=found, learns_from=())
     usual_db = float(np.median(offsets_db)) if offsets_db else 0.0
     return {
         tx.tx_id: fitted.get(tx.tx_id) or Shifted(path_gain(tx), power_dbm[tx.tx_id] + usual_db)

@@ -90,6 +90,8 @@ def without_uncertainty(rx_dbm: Floats) -> Estimate:
 class Level(Predictor):
     """The readings' mean everywhere: all that can be learned from too few, or all alike."""
 
+    learns_from = ()
+
     def __init__(self, readings: Readings) -> None:
         self._rx_dbm = readings.rx_dbm.mean()
 

@@ -10,7 +10,7 @@ import pandas as pd
 import shapely
 from rasterio.features import geometry_mask, shapes
 
-from rxcore.geometry.grid import Floats, Grid, Integers
+from rxcore.geometry.grid import Floats, Integers
 from rxcore.io.geotiff import Raster
 from rxcore.runtime import events
 
@@ -70,7 +70,7 @@ def _count(
 ) -> Integers:
     """Count the mapped cells whose centres are in a zone, then those at or above each threshold."""
     counts = np.zeros(len(thresholds) + 1, dtype=np.int64)
-    around = None if zone is None or zone.is_empty else cells_within(raster.grid, zone.bounds)
+    around = None if zone is None or zone.is_empty else raster.grid.within(zone.bounds)
     for part in around.tiles(_WINDOW_CELLS) if around else ():
         cells = raster.grid.slices(part)
         inside = geometry_mask([zone], part.shape, part.transform, invert=True)
@@ -79,16 +79,6 @@ def _count(
         counts[0] += np.count_nonzero(~np.isnan(mapped) & inside)
         counts[1:] += [np.count_nonzero(values >= threshold) for threshold in thresholds]
     return counts
-
-
-def cells_within(grid: Grid, bounds: tuple[float, ...]) -> Grid | None:
-    """Return the window of the cells that the bounds touch, if there are any."""
-    west, south, east, north = bounds
-    rows, columns = grid.cell_of([west, east], [north, south])
-    top, bottom = np.clip(rows + np.array([0, 1]), 0, grid.rows).tolist()
-    left, right = np.clip(columns + np.array([0, 1]), 0, grid.columns).tolist()
-    window = grid.window(top, left, bottom - top, right - left)
-    return window if window.rows and window.columns else None
 
 
 def _outline(raster: Raster, band: str, threshold: float) -> shapely.MultiPolygon:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from statistics import NormalDist
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -33,23 +34,22 @@ def entry_loss_db(
     return 10 * np.log10(10 ** (a_db / 10) + 10 ** (b_db / 10) + 10 ** (_FLOOR_DB / 10))
 
 
-def entry_loss_at(
-    environment: Environment,
-    transmitter: Transmitter,
-    building_class: str,
-    x: Floats,
-    y: Floats,
-    rx_height_m: float,
-) -> tuple[Floats, Floats]:
-    """Return the median loss at indoor points, and half its central 68 % range as its spread."""
+def elevation_deg(
+    environment: Environment, transmitter: Transmitter, x: Floats, y: Floats, rx_height_m: float
+) -> Floats:
+    """Return how steeply the straight path from a transmitter meets points."""
     mast_m = environment.ground_m(transmitter.x, transmitter.y) + transmitter.height_m
     rise_m = np.abs(mast_m - environment.ground_m(x, y) - rx_height_m)
-    elevation_deg = np.degrees(np.arctan2(rise_m, np.hypot(x - transmitter.x, y - transmitter.y)))
+    return np.degrees(np.arctan2(rise_m, np.hypot(x - transmitter.x, y - transmitter.y)))
+
+
+def entry_loss(frequency_mhz: float, building_class: str, angle_deg: Any) -> tuple[Floats, Floats]:
+    """Return the median loss at angles of elevation, and half its central 68 % range."""
     low, median, high = (
-        entry_loss_db(transmitter.frequency_mhz, building_class, _ELEVATIONS_DEG, probability)
+        entry_loss_db(frequency_mhz, building_class, _ELEVATIONS_DEG, probability)
         for probability in map(NormalDist().cdf, (-1, 0, 1))
     )
     return (
-        np.interp(elevation_deg, _ELEVATIONS_DEG, median),
-        np.interp(elevation_deg, _ELEVATIONS_DEG, (high - low) / 2),
+        np.interp(angle_deg, _ELEVATIONS_DEG, median),
+        np.interp(angle_deg, _ELEVATIONS_DEG, (high - low) / 2),
     )

@@ -109,10 +109,7 @@ def tracer_for(
     environment: Environment, transmitter: Transmitter, settings: TraceSettings, grid: Grid
 ) -> Tracer:
     """Return a tracer that reaches all of a grid, and is no finer than the grid needs."""
-    west, south, east, north = grid.bounds
-    across_m = max(abs(west - transmitter.x), abs(east - transmitter.x))
-    up_m = max(abs(south - transmitter.y), abs(north - transmitter.y))
-    needed = (math.hypot(across_m, up_m) + 2 * FAR_WALL_M) / MAX_REFLECTED_M
+    needed = (grid.farthest_m(transmitter.x, transmitter.y) + 2 * FAR_WALL_M) / MAX_REFLECTED_M
     range_m = MAX_REFLECTED_M * 2 ** max(0, math.ceil(math.log2(needed)))
     coarseness = 2 ** int(math.log2(np.clip(grid.resolution_m / LATTICE_M, 1, _COARSEST)))
     key = f"{trace_key(environment, transmitter, settings)} {coarseness}"

@@ -7,6 +7,7 @@ from scipy.stats import norm
 
 import rxcore
 from rxcore.methods import registry
+from rxcore.methods.transfer import fitting
 from rxcore.runtime import events
 from tests import town
 
@@ -72,7 +73,11 @@ def test_only_the_transmitters_that_are_needed_are_fitted():
         fit(tx="a").predict(tx="b")
 
 
-def test_moving_a_planned_mast_recomputes_only_it_and_new_readings_recompute_all(monkeypatch):
+@pytest.mark.parametrize("method", ["simulation", "transfer"])
+def test_a_change_recomputes_only_its_mast_and_those_that_learn_from_it(monkeypatch, method):
+    fitted, learn = [], fitting._learn
+    monkeypatch.setattr(fitting, "_learn", lambda *each: fitted.append(each) or learn(*each))
+
     def mapped(model):
         computed = []
         for tx_id, predictor in model.predictors.items():
@@ -85,9 +90,12 @@ def test_moving_a_planned_mast_recomputes_only_it_and_new_readings_recompute_all
         model.predict(town.BOUNDS, resolution_m=5)
         return computed
 
-    assert mapped(fit()) == ["a", "b", "c"]
-    assert mapped(fit(table=TABLE.assign(height_m=[15, 15, 20]))) == ["c"]
-    assert mapped(fit().update(POINTS.head(1))) == ["a", "b", "c"]
+    log = town.measurements(seed=5)
+    assert mapped(fit(log, method)) == ["a", "b", "c"]
+    assert mapped(fit(log, method, TABLE.assign(height_m=[15, 15, 20]))) == ["c"]
+    assert mapped(fit(log, method, TABLE.assign(height_m=[15, 20, 15]))) == ["b", "c"]
+    assert mapped(fit(log, method).update(LOG.head(1))) == ["a", "c"]
+    assert len(fitted) == 4 * (method == "transfer")
 
 
 def test_updating_equals_fitting_everything_and_leaves_the_old_model_alone():

@@ -115,6 +115,36 @@ def test_a_crowd_of_weak_masts_has_ranges_and_leaves_no_holes():
     assert np.isnan(coverage.band("rx_dbm:7")[outdoor]).any()
 
 
+def network(**keywords):
+    """Map the town and the open ground east of it, with 30 masts that share two channels."""
+    east_m, north_m = np.mgrid[100:3100:300, -220:400:300].reshape(2, -1)
+    radio = {"height_m": 30, "frequency_mhz": [1800, 2100] * 15, "power_dbm": 10}
+    table = pd.DataFrame(town.lon_lat(east_m, north_m) | radio | {"tx_id": range(30)})
+    wide = (town.WEST, town.SOUTH, town.WEST + 1600, town.SOUTH + 160)
+    return simulate(table, bounds=wide, resolution_m=4, reflections=0, **keywords)
+
+
+@pytest.mark.parametrize("indoor", [None, "traditional"])
+def test_masts_beyond_their_detail_still_interfere(indoor):
+    found = network(per_transmitter=True, indoor=indoor)
+    own = np.array([found.band(f"rx_dbm:{number}") for number in range(30)])
+    exact = network(per_transmitter=True, indoor=indoor, range_m=1e4)
+    own_exact = np.array([exact.band(f"rx_dbm:{number}") for number in range(30)])
+    off_db = (own - own_exact)[np.isfinite(own)]
+    assert np.mean(abs(off_db) > 0.01) > 0.02 and abs(off_db.mean()) < 0.3
+    own_mw = np.where(np.isfinite(own), 10 ** (own_exact / 10), 0)
+    mapped = np.isfinite(exact.rx_dbm)
+    best = own_mw.argmax(axis=0)
+    rivals = (np.arange(30)[:, None, None] % 2 == best % 2) * own_mw
+    unwanted_mw = rivals.sum(axis=0) - own_mw.max(axis=0) + 10 ** (-93.99 / 10)
+    error_db = found.sinr_db[mapped] - 10 * np.log10(own_mw.max(0)[mapped] / unwanted_mw[mapped])
+    assert abs(error_db.mean()) < 0.05 and np.quantile(abs(error_db), 0.95) < 1
+
+
+def test_a_network_with_ranges_has_no_seams_between_tiles():
+    assert_same(network(per_transmitter=True, tile_cells=37), network(per_transmitter=True), 0.1)
+
+
 def test_changing_one_mast_recomputes_only_that_mast(traced):
     simulate(tx="b")
     assert traced == ["b"]

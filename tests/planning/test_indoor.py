@@ -3,7 +3,7 @@ import pytest
 
 from rxcore.geometry.environment import Environment
 from rxcore.geometry.transmitter import Transmitter
-from rxcore.planning.indoor import entry_loss_at, entry_loss_db
+from rxcore.planning.indoor import elevation_deg, entry_loss, entry_loss_db
 
 
 # Worked from the recommendation. At 1 GHz every logarithm is 0, and at 10 GHz it is 1.
@@ -26,6 +26,7 @@ def test_worked_values(frequency_mhz, building_class, elevation_deg, probability
 def test_a_steep_path_loses_more():
     mast = Transmitter("a", 0, 0, 31.5, 1000)
     x, y = np.array([30.0, 30_000.0]), np.zeros(2)
-    loss_db, spread_db = entry_loss_at(Environment(), mast, "traditional", x, y, 1.5)
+    angle_deg = elevation_deg(Environment(), mast, x, y, 1.5)
+    loss_db, spread_db = entry_loss(mast.frequency_mhz, "traditional", angle_deg)
     np.testing.assert_allclose(loss_db, [22.4, 14.3], atol=0.05)
     np.testing.assert_allclose(spread_db, [9.26, 7.75], atol=0.02)

@@ -36,3 +36,12 @@ def test_running_sums_equal_the_definition():
 def test_a_cell_that_nothing_reaches_has_no_values():
     servers = added(np.full((2, 1), np.nan, np.float32), channels=[0, 0])
     assert np.isnan([servers.rx_dbm, servers.best_server, servers.sinr_db(np.zeros(2))]).all()
+
+
+def test_a_crowd_counts_as_its_members_do():
+    levels = np.random.default_rng(0).uniform(-110, -60, (5, 500)).astype(np.float32)
+    crowd, together = added(levels[2:4], [1, 1]), added(levels[:2], [0, 1])
+    others = crowd.interference_mw / 10 ** (crowd.rx_dbm / 10)
+    together.add(crowd.best_server + 2, 1, crowd.rx_dbm, crowd.std_db + 2, others)
+    together.add(5, 1, levels[4], np.full(500, 14))
+    np.testing.assert_allclose(together, added(levels, [0, 1, 1, 1, 1]), rtol=1e-4)

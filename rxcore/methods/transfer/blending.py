@@ -10,7 +10,7 @@ from rxcore.geometry.grid import Floats, Grid, Integers, grown
 from rxcore.learning.features import WIDE_M
 from rxcore.propagation.lattice import COARSE_M
 
-# Node (0, 0), whose `cell_of` numbers all the others.
+# Node (0, 0), from which all the others are numbered.
 _FIRST_NODE = Grid(0.0, 0.0, WIDE_M, 1, 1)
 
 
@@ -28,7 +28,7 @@ def node_position(rows: Integers, columns: Integers) -> tuple[Floats, Floats]:
 
 def corners(x: Floats, y: Floats) -> tuple[Integers, Integers, Integers, Floats]:
     """Return the rows and columns of nodes around points, and each point's four with weights."""
-    (rows, row_weights), (columns, column_weights) = _neighbours(_FIRST_NODE, x, y)
+    (rows, row_weights), (columns, column_weights) = _FIRST_NODE.beside(x, y)
     first_row, first_column, span = rows.min(), columns.min(), np.ptp(columns) + 1
     numbers = (rows[:, None] - first_row) * span + columns[None] - first_column
     nodes, index = np.unique(numbers.ravel(), return_inverse=True)
@@ -48,20 +48,9 @@ def blended_over(values: Floats, grid: Grid) -> Floats:
         return values
     down, across = (
         _matrix(*beside, count)
-        for beside, count in zip(_neighbours(nodes, *grid.axes()), nodes.shape, strict=True)
+        for beside, count in zip(nodes.beside(*grid.axes()), nodes.shape, strict=True)
     )
     return down @ (values @ across.T)
-
-
-def _neighbours(nodes: Grid, x: Floats, y: Floats) -> list[tuple[Integers, Floats]]:
-    """Return the rows beside each y and the columns beside each x, with weights, shape (2, ...)."""
-    found: list[tuple[Integers, Floats]] = []
-    for offset_m in (nodes.north - y, x - nodes.west):
-        position = offset_m / WIDE_M - 0.5
-        low = np.floor(position)
-        weights = np.array([low + 1 - position, position - low], dtype=np.float32)
-        found.append((np.array([low, low + 1], dtype=np.int64), weights))
-    return found
 
 
 def _matrix(index: Integers, weights: Floats, count: int) -> Floats:

@@ -1,0 +1,69 @@
+"""Transmitters that are too far off to be mapped in detail, on a coarse grid of nodes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from rxcore.geometry.grid import Floats, Grid, bounds_of, grown
+from rxcore.planning.servers import Servers, milliwatts
+
+_LEAST_STEP_M, _CELLS_A_STEP = 32.0, 8
+
+
+def rough_grid(grid: Grid) -> Grid:
+    """Return nodes all around a map's cells. Where they lie does not depend on its bounds."""
+    step_m = max(_LEAST_STEP_M, _CELLS_A_STEP * grid.resolution_m)
+    return Grid.aligned(grown(grid.bounds, step_m), step_m)
+
+
+class Crowd(NamedTuple):
+    """The strongest of several transmitters at each cell, and the others' share of its power."""
+
+    server: Floats
+    rx_dbm: Floats
+    std_db: Floats
+    others: Floats
+
+
+class Distant:
+    """Sums a channel's transmitters on windows of nodes, so that they reach the cells at once."""
+
+    def __init__(self, windows: Sequence[Grid]) -> None:
+        self._nodes = Grid(0.0, 0.0, 1.0, 0, 0)
+        if windows:
+            bounds = bounds_of(*np.reshape([window.bounds for window in windows], (-1, 2)).T)
+            self._nodes = Grid.from_bounds(bounds, windows[0].resolution_m).padded(2)
+        self._sums = np.full((len(Servers._fields), *self._nodes.shape), np.nan, np.float32)
+
+    def add(self, window: Grid, server: int, rx_dbm: Floats, std_db: Floats) -> None:
+        """Add a transmitter on one of the windows. It is NaN where it does not count."""
+        rows, columns = self._nodes.slices(window)
+        Servers(*self._sums[:, rows, columns]).add(server, 0, rx_dbm, std_db)
+
+    def over(self, tiles: Sequence[Grid]) -> Iterator[tuple[Grid, Crowd]]:
+        """Yield the part of each tile that the nodes cover, with its cells' values.
+
+        Levels are interpolated in decibels, which keeps a bright node out of the shadow beside it.
+        A cell has none if its nearest node has none.
+        """
+        sums = Servers(*self._sums)
+        counts = np.isfinite(sums.rx_dbm)
+        total_db = 10 * np.log10(1 + sums.interference_mw / milliwatts(sums.rx_dbm))
+        layers = np.where(counts, np.array([counts, sums.rx_dbm, sums.std_db, total_db]), 0)
+        for tile in tiles if counts.any() else ():
+            if window := tile.within(self._nodes.padded(-2).bounds):
+                rows, columns = self._nodes.cell_of(*window.axes())
+                server = sums.best_server[rows][:, columns]
+                weight, *weighted = (self._interpolated(layer, window) for layer in layers)
+                weight[np.isnan(server)] = np.nan
+                rx_dbm, std_db, total_db = (values / weight for values in weighted)
+                yield window, Crowd(server, rx_dbm, std_db, milliwatts(total_db) - 1)
+
+    def _interpolated(self, values: Floats, window: Grid) -> Floats:
+        (rows, down), (columns, across) = self._nodes.beside(*window.axes())
+        lines = (values[rows.min() : rows.max() + 1, columns] * across).sum(axis=1)
+        upper, lower = lines[rows - rows.min()] * down[..., None]
+        return upper + lower
