@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -25,11 +25,9 @@ from rxcore.planning.probability import probability_above
 from rxcore.planning.reach import Reach, reaches, turns
 from rxcore.planning.servers import Servers
 from rxcore.runtime import events
-from rxcore.runtime.cache import fingerprint
+from rxcore.runtime.cache import Arrays, fingerprint
 from rxcore.runtime.canvas import Canvas, canvases
-from rxcore.runtime.jobs import Job, run_jobs
-
-Part = tuple[Grid, Estimate]
+from rxcore.runtime.jobs import Job, one_behind, run_jobs
 
 
 class Source(NamedTuple):
@@ -55,6 +53,9 @@ class Mapper:
     rx_height_m: float
     options: MapOptions
     _layers: dict[str, Canvas] = field(init=False)
+    _tiles: list[Grid] = field(init=False)
+    _detail: Reach = field(init=False)
+    _rough: Reach = field(init=False)
 
     def bands(self) -> dict[str, Canvas]:
         """Compute the map, and return its bands in order."""
@@ -65,11 +66,11 @@ class Mapper:
             names += [_own_band(source.transmitter) for source in self.sources]
         working = Servers._fields if self._is_network else ()
         self._layers = canvases(dict.fromkeys([*names, *working]), self.grid.shape)
-        tiles = self.grid.tiles(self.options.tile_cells)
-        self._paint(tiles)
-        if sum(self._finish(tile, names) for tile in events.track(tiles, "Combining")):
+        self._tiles = self.grid.tiles(self.options.tile_cells)
+        self._paint()
+        if sum(self._finish(tile, names) for tile in events.track(self._tiles, "Combining")):
             names.append(UNREACHED)
-            self._mark_unreached(tiles)
+            self._mark_unreached()
         return {name: self._layers[name] for name in names}
 
     @property
@@ -85,10 +86,11 @@ class Mapper:
     def _interior(self, tile: Grid) -> NDArray[np.bool_]:
         return self.environment.buildings.heights_m(tile) > 0
 
-    def _paint(self, tiles: list[Grid]) -> None:
+    def _paint(self) -> None:
+        """Compute the windows of one transmitter after another, and merge them meanwhile."""
         masts, options = [source.transmitter for source in self.sources], self.options
-        detail, rough = reaches(masts, options.range_m, options.noise_figure_db)
-        channels = turns(masts, detail, rough, self.grid, options.tile_cells)
+        self._detail, self._rough = reaches(masts, options.range_m, options.noise_figure_db)
+        channels = turns(masts, self._detail, self._rough, self.grid, options.tile_cells)
         jobs = [
             Job(fingerprint(self.sources[turn.number].key, window), (turn.number, window))
             for turn in itertools.chain(*channels)
@@ -96,42 +98,26 @@ class Mapper:
         ]
         predictors = [source.predictor for source in self.sources]
         results = run_jobs(packed_tile, predictors, jobs, options.scheduler)
-        steps = (next(results) for _ in events.track(jobs, "Mapping"))
-
-        def estimates(index: int, windows: list[Grid], reach: Reach) -> Iterator[Part]:
-            for window in windows:
-                estimate = unpacked(next(steps), self.sources[index].offset_db)
-                estimate.rx_dbm[~reach.counts(index, window)] = np.nan
-                yield window, estimate
-
-        with contextlib.closing(results):
+        packed = (next(results) for _ in events.track(jobs, "Mapping"))
+        with contextlib.closing(results), one_behind() as later:
             for channel, channel_turns in enumerate(channels):
                 distant = Distant([window for turn in channel_turns for window in turn.rough])
-                for index, rough_windows, windows in channel_turns:
-                    far = list(estimates(index, rough_windows, rough))
-                    if options.per_transmitter:
-                        self._fill_own_band(index, far, tiles)
-                    for window, (rx_dbm, std_db) in far:
-                        rx_dbm[detail.counts(index, window)] = np.nan
-                        distant.add(window, index + 1, rx_dbm, std_db)
-                    for window, estimate in estimates(index, windows, detail):
-                        self._add(channel, index, window, estimate)
-                for window, (server, rx_dbm, std_db, others) in distant.over(tiles):
-                    self._enter_buildings(Estimate(rx_dbm, std_db), masts[index], window, True)
-                    self._servers(window).add(server, channel, rx_dbm, std_db, others)
-            next(steps, None)  # Reports the last step as done.
+                for index, rough, detail in channel_turns:
+                    later(self._add_rough, distant, index, [(each, next(packed)) for each in rough])
+                    for window in detail:
+                        later(self._add_detail, channel, index, window, next(packed))
+                later(self._add_distant, channel, distant, masts[index])
+            next(packed, None)  # Reports the last job as done.
 
-    def _fill_own_band(self, index: int, far: list[Part], tiles: list[Grid]) -> None:
-        alone, mast = Distant([window for window, _ in far]), self.sources[index].transmitter
-        for window, estimate in far:
-            alone.add(window, index + 1, *estimate)
-        for window, (_, rx_dbm, std_db, _) in alone.over(tiles):
-            self._enter_buildings(Estimate(rx_dbm, std_db), mast, window, is_far=True)
-            self._view(_own_band(mast), window)[...] = rx_dbm
+    def _estimate(self, index: int, window: Grid, packed: Arrays, reach: Reach) -> Estimate:
+        estimate = unpacked(packed, self.sources[index].offset_db)
+        estimate.rx_dbm[~reach.counts(index, window)] = np.nan
+        return estimate
 
-    def _add(self, channel: int, index: int, window: Grid, estimate: Estimate) -> None:
-        (rx_dbm, std_db), mast = estimate, self.sources[index].transmitter
-        self._enter_buildings(estimate, mast, window)
+    def _add_detail(self, channel: int, index: int, window: Grid, packed: Arrays) -> None:
+        rx_dbm, std_db = self._estimate(index, window, packed, self._detail)
+        mast = self.sources[index].transmitter
+        self._enter_buildings(rx_dbm, std_db, mast, window)
         if self.options.per_transmitter:
             np.copyto(self._view(_own_band(mast), window), rx_dbm, where=~np.isnan(rx_dbm))
         if self._is_network:
@@ -140,8 +126,26 @@ class Mapper:
             self._view("rx_dbm", window)[...] = rx_dbm
             self._view("std_db", window)[...] = std_db
 
+    def _add_rough(self, distant: Distant, index: int, parts: list[tuple[Grid, Arrays]]) -> None:
+        """Add a transmitter to its channel's distant ones, and fill its own band for the detail."""
+        alone, mast = Distant([window for window, _ in parts]), self.sources[index].transmitter
+        for window, packed in parts:
+            rx_dbm, std_db = self._estimate(index, window, packed, self._rough)
+            alone.add(window, index + 1, rx_dbm, std_db)
+            rx_dbm[self._detail.counts(index, window)] = np.nan
+            distant.add(window, index + 1, rx_dbm, std_db)
+        if self.options.per_transmitter:
+            for window, (_, rx_dbm, std_db, _) in alone.over(self._tiles):
+                self._enter_buildings(rx_dbm, std_db, mast, window, is_far=True)
+                self._view(_own_band(mast), window)[...] = rx_dbm
+
+    def _add_distant(self, channel: int, distant: Distant, any_mast: Transmitter) -> None:
+        for window, (server, rx_dbm, std_db, others) in distant.over(self._tiles):
+            self._enter_buildings(rx_dbm, std_db, any_mast, window, is_far=True)
+            self._servers(window).add(server, channel, rx_dbm, std_db, others)
+
     def _enter_buildings(
-        self, estimate: Estimate, mast: Transmitter, window: Grid, is_far: bool = False
+        self, rx_dbm: Floats, std_db: Floats, mast: Transmitter, window: Grid, is_far: bool = False
     ) -> None:
         """Take the entry loss off, if interiors are mapped. Paths from far off arrive level."""
         if not self.options.indoor:
@@ -151,8 +155,8 @@ class Mapper:
         place = self.environment, mast, x[columns], y[rows], self.rx_height_m
         angle_deg = 0.0 if is_far else elevation_deg(*place)
         loss_db, spread_db = entry_loss(mast.frequency_mhz, self.options.indoor, angle_deg)
-        estimate.rx_dbm[cells] -= loss_db
-        estimate.std_db[cells] = np.hypot(estimate.std_db[cells], spread_db)
+        rx_dbm[cells] -= loss_db
+        std_db[cells] = np.hypot(std_db[cells], spread_db)
 
     def _finish(self, tile: Grid, names: list[str]) -> int:
         """Derive the remaining bands, blank interiors, and count cells that nothing reaches."""
@@ -176,11 +180,11 @@ class Mapper:
     def _left_out(self, tile: Grid) -> NDArray[np.bool_]:
         return np.zeros(tile.shape, dtype=bool) if self.options.indoor else self._interior(tile)
 
-    def _mark_unreached(self, tiles: list[Grid]) -> None:
+    def _mark_unreached(self) -> None:
         """Without this band, shares could not tell a cell with no signal from a building."""
         on_disk = self._layers["rx_dbm"].on_disk
         self._layers[UNREACHED] = Canvas(self.grid.shape, on_disk)
-        for tile in tiles:
+        for tile in self._tiles:
             unreached = np.isnan(self._view("rx_dbm", tile))
             self._view(UNREACHED, tile)[...] = np.where(self._left_out(tile), np.nan, unreached)
 

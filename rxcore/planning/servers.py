@@ -30,27 +30,17 @@ class Servers(NamedTuple):
         channel: int,
         rx_dbm: Floats,
         std_db: Floats,
-        others: Floats | None = None,
+        others: Floats | float = 0.0,
     ) -> None:
         """Add a transmitter's map, which is NaN where it does not reach.
 
         It may be the strongest of several at each cell. `others` is then their share of its power.
         """
-        rx_mw = np.fmax(milliwatts(rx_dbm), 0)
-        rivals_mw = np.where(self.last_channel == channel, self.last_channel_mw, 0)
-        added_mw = rx_mw
-        if others is not None:
-            others_mw = np.fmax(others * rx_mw, 0)
-            rivals_mw, added_mw = rivals_mw + others_mw, rx_mw + others_mw
-        wins = ~(rx_dbm <= self.rx_dbm) & ~np.isnan(rx_dbm)
-        self.interference_mw[...] += added_mw * (self.best_channel == channel)
-        np.copyto(self.interference_mw, rivals_mw, where=wins)
-        np.copyto(self.rx_dbm, rx_dbm, where=wins)
-        np.copyto(self.std_db, std_db, where=wins)
-        np.copyto(self.best_server, server, where=wins)
-        np.copyto(self.best_channel, channel, where=wins)
-        self.last_channel[...] = channel
-        np.add(rivals_mw, rx_mw, out=self.last_channel_mw)
+        from rxcore.planning.merging import merge  # It brings numba, which reading a map does not.
+
+        inputs = (server, rx_dbm, std_db, milliwatts(rx_dbm), others)
+        frozen = [np.broadcast_to(np.asarray(each, np.float32), rx_dbm.shape) for each in inputs]
+        merge(tuple(map(np.atleast_2d, self)), channel, tuple(map(np.atleast_2d, frozen)))
 
     def sinr_db(self, noise_dbm: Floats) -> Floats:
         """Return the best server's SINR, given the noise of servers 1, 2 and so on."""

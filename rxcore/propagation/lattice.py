@@ -14,7 +14,7 @@ from rxcore.propagation.kernels import Records, inlined, kernel, side_by_side
 from rxcore.propagation.painting import LAYERS, Canvas, paint_sources
 from rxcore.propagation.rays import Trace
 from rxcore.propagation.stage import Stage, ground_at
-from rxcore.propagation.walls import next_wall
+from rxcore.propagation.walls import NO_FLOOR, next_wall
 
 LATTICE_M = 4.0
 COARSE_M = 2 * LATTICE_M
@@ -80,7 +80,7 @@ def _is_cut(stage: Stage, x: float, y: float, to_x: float, to_y: float) -> bool:
     """Say whether a wall that is taller than the receiver stands between two points."""
     length_m = max(math.sqrt((to_x - x) ** 2 + (to_y - y) ** 2), 1e-9)
     east, north = (to_x - x) / length_m, (to_y - y) / length_m
-    number, _ = next_wall(stage.walls, x, y, east, north, 0.0, length_m)
+    number, _ = next_wall(stage.walls, x, y, east, north, 0.0, length_m, NO_FLOOR)
     return (
         number >= 0 and stage.walls.items[number].top > ground_at(stage, x, y) + stage.rx_height_m
     )

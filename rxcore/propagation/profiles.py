@@ -15,7 +15,7 @@ from rxcore.geometry.grid import Integers
 from rxcore.propagation.coefficients import fresnel_nu, further_edge_gain, knife_edge_gain
 from rxcore.propagation.kernels import Records, inlined, joined, kernel, on_all_cores
 from rxcore.propagation.stage import Stage, ground_at, ground_step_m
-from rxcore.propagation.walls import next_wall
+from rxcore.propagation.walls import NO_FLOOR, next_wall
 
 RADIALS = 4096
 _RADIALS_A_JOB = 256
@@ -67,7 +67,9 @@ def _sweep(stage: Stage, first: int, range_m: float, edges: Records, counts: Int
         origin.run, origin.rise, origin.nu_1, origin.nu_2 = 0.0, 0.0, 0.0, 0.0
         origin.parent, origin.first, origin.indoors, origin.wall = 0, 0, 0, -1
         count += 1
-        number, wall_m = next_wall(stage.walls, stage.x, stage.y, east, north, 0.0, range_m)
+        number, wall_m = next_wall(
+            stage.walls, stage.x, stage.y, east, north, 0.0, range_m, NO_FLOOR
+        )
         before_m, ground_m = 0.0, range_m if stage.flat else ground_step_m(stage, 0.0)
         before = ground_at(stage, stage.x, stage.y)
         here = ground_at(stage, stage.x + east * ground_m, stage.y + north * ground_m)
@@ -89,7 +91,7 @@ def _sweep(stage: Stage, first: int, range_m: float, edges: Records, counts: Int
                 )
                 count += 1
                 number, wall_m = next_wall(
-                    stage.walls, stage.x, stage.y, east, north, wall_m, range_m
+                    stage.walls, stage.x, stage.y, east, north, wall_m, range_m, NO_FLOOR
                 )
                 continue
             after_m = ground_m + ground_step_m(stage, ground_m)

@@ -27,7 +27,7 @@ from rxcore.propagation.sources import (
     keller_point_m,
 )
 from rxcore.propagation.stage import Stage, foliage_gain, ground_at, ground_step_m, has_foliage
-from rxcore.propagation.walls import next_wall
+from rxcore.propagation.walls import NO_FLOOR, next_wall
 
 # A ray is a thin wedge of angle 2 `half` along (east, north). Its apex (x, y) is the source or
 # the source's mirror image, so a distance from the apex is the length of the unfolded path. It
@@ -107,7 +107,8 @@ def _follow(
     if _is_spent(stage, source, ray, window):
         return slot
     end_m = max(min(_split_m(stage, source, ray), ray.reach), ray.start)
-    number, end_m = next_wall(stage.walls, ray.x, ray.y, ray.east, ray.north, ray.start, end_m)
+    line = ray.x, ray.y, ray.east, ray.north, ray.start, end_m
+    number, end_m = next_wall(stage.walls, *line, _floor(source, ray))
     x, y = ray.x + ray.east * end_m, ray.y + ray.north * end_m
     if ray.roof == -math.inf or ray.roof < ground_at(stage, x, y) + stage.rx_height_m:
         _light(stage, source, ray, end_m, number >= 0, trace)
@@ -133,6 +134,14 @@ def _follow(
         _reflect(stage, source, trace.stack[slot + 1], wall, facing, grazing)
     _pass_over(source, ray, wall, facing)
     return slot + 1 + reflects
+
+
+@inlined
+def _floor(source: Record, ray: Record) -> tuple[float, float]:
+    """Return the line under which walls change nothing. Over a roof, its far wall always does."""
+    if ray.roof > -math.inf:
+        return NO_FLOOR
+    return source.z + ray.wall_low * source.behind, ray.wall_low
 
 
 @inlined
@@ -197,7 +206,9 @@ def _step_aside(stage: Stage, source: Record, ray: Record, side: float) -> None:
     """Turn one half of a split ray to its own middle. A wall that it steps through stops it."""
     x, y = ray.x + ray.east * ray.start, ray.y + ray.north * ray.start
     right = side * ray.north, -side * ray.east
-    number, _ = next_wall(stage.walls, x, y, right[0], right[1], 0.0, ray.half * ray.start)
+    number, _ = next_wall(
+        stage.walls, x, y, right[0], right[1], 0.0, ray.half * ray.start, NO_FLOOR
+    )
     if number >= 0:
         wall = stage.walls.items[number]
         _pass_over(source, ray, wall, right[1] * wall.east - right[0] * wall.north)
@@ -323,7 +334,7 @@ def trace_sources(stage: Stage, sources: Records) -> tuple[Records, Records]:
     """Return the beams and the hits of sources, in their order."""
 
     def job(rows: Integers) -> tuple[Records, Records]:
-        room = np.full(2, 1 << 18)
+        room = np.full(2, 1 << (17 if sources["kind"][0] == ANTENNA else 12))
         while True:
             trace = Trace.empty(*room)
             _shoot_all(stage, sources, rows, trace)

@@ -165,7 +165,7 @@ def _from_walls(stage: Stage, numbers: Integers, kind: int, rays: int) -> Record
     sources["x"] = walls["x"] + walls["east"] * walls["length"] / 2 + walls["north"] * _OFF_WALL_M
     sources["y"] = walls["y"] + walls["north"] * walls["length"] / 2 - walls["east"] * _OFF_WALL_M
     sources["first"], sources["span"] = np.arctan2(walls["east"], walls["north"]), math.pi
-    sources["low"], sources["high"] = -STEEP, STEEP
+    sources["low"], sources["wall_low"], sources["high"] = -STEEP, -STEEP, STEEP
     sources["width"] = _RAY_WIDTH_M * stage.coarseness
     sources["kind"], sources["rays"], sources["wall"] = kind, rays, numbers
     sources["roof"] = np.where(walls["on_roof"], walls["foot"], -math.inf)

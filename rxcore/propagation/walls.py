@@ -31,10 +31,11 @@ _PROBE_M = 1e-4
 _BUCKET_M = 12.0
 _MAX_BUCKETS_A_SIDE = 4000
 _EPSILON_M = 1e-6
+NO_FLOOR = (-math.inf, 0.0)
 
 
 class Walls(NamedTuple):
-    """Walls, and for each square bucket the run of `members` that crosses it."""
+    """Walls, and for each square bucket the run of `members` that crosses it and its `tops`."""
 
     items: Records
     highest: float
@@ -45,6 +46,7 @@ class Walls(NamedTuple):
     columns: int
     starts: Integers
     members: Integers
+    tops: Floats
 
 
 def build_walls(environment: Environment) -> Walls:
@@ -116,7 +118,8 @@ def _link_corners(walls: Records, end: Floats) -> None:
 
 def _bucketed(walls: Records, end: Floats) -> Walls:
     if not len(walls):
-        return Walls(walls, -math.inf, 0.0, 0.0, 1.0, 0, 0, *np.zeros((2, 1), np.int32))
+        none = np.zeros(1, np.int32)
+        return Walls(walls, -math.inf, 0.0, 0.0, 1.0, 0, 0, none, none, np.zeros(1))
     x, y = np.stack([walls["x"], end[:, 0]]), np.stack([walls["y"], end[:, 1]])
     bounds = grown(bounds_of(x, y), 1.0)
     span_m = max(bounds[2] - bounds[0], bounds[3] - bounds[1])
@@ -129,17 +132,23 @@ def _bucketed(walls: Records, end: Floats) -> Walls:
     pairs = np.sort(buckets * len(walls) + np.arange(len(walls)), axis=None)
     bucket, member = np.divmod(pairs[np.diff(pairs, prepend=-1) > 0], len(walls))
     starts = np.r_[0, np.cumsum(np.bincount(bucket, minlength=grid.rows * grid.columns))]
+    tops = np.full(len(starts), -np.inf)
+    np.maximum.at(tops, bucket, walls["top"][member])
     return Walls(
         walls, float(walls["top"].max()), west, south, grid.resolution_m, grid.rows, grid.columns,
-        starts.astype(np.int32), member.astype(np.int32),
+        starts.astype(np.int32), member.astype(np.int32), tops,
     )  # fmt: skip
 
 
 @kernel
 def next_wall(
-    walls: Walls, x: float, y: float, east: float, north: float, start_m: float, end_m: float
-) -> tuple[int, float]:
-    """Return the first wall on a ray between two distances and its distance, or -1 and `end_m`."""
+    walls: Walls, x: float, y: float, east: float, north: float, start_m: float, end_m: float,
+    floor: tuple[float, float],
+) -> tuple[int, float]:  # fmt: skip
+    """Return the first wall on a ray between two distances and its distance, or -1 and `end_m`.
+
+    Walls under the `floor` do not count: a line with an elevation at (x, y) and a slope.
+    """
     size = walls.bucket_m
     per_east = 1 / (east if abs(east) > 1e-12 else 1e-12)
     per_north = 1 / (north if abs(north) > 1e-12 else 1e-12)
@@ -156,17 +165,21 @@ def next_wall(
     found, nearest = -1, end_m
     while 0 <= column < walls.columns and 0 <= row < walls.rows:
         bucket = row * walls.columns + column
-        for member in range(walls.starts[bucket], walls.starts[bucket + 1]):
+        leave = min(leave_column, leave_row)
+        is_tall = walls.tops[bucket] > floor[0] + min(floor[1] * enter, floor[1] * leave)
+        for member in range(walls.starts[bucket], walls.starts[bucket + is_tall]):
             wall = walls.items[walls.members[member]]
             # The wall's ends lie on opposite sides of the ray, which is cheap to see first.
             aside = (wall.x - x) * north - (wall.y - y) * east
             crossing = wall.east * north - wall.north * east
             if aside * (aside + crossing * wall.length) <= _EPSILON_M**2 and crossing != 0:
                 distance = ((wall.y - y) * wall.east - (wall.x - x) * wall.north) / crossing
-                if start_m + _EPSILON_M < distance < nearest:
+                is_next = start_m + _EPSILON_M < distance < nearest
+                if is_next and wall.top > floor[0] + floor[1] * distance:
                     found, nearest = walls.members[member], distance
-        if nearest <= min(leave_column, leave_row):
+        if nearest <= leave:
             break
+        enter = leave
         if leave_column < leave_row:
             column += 1 if per_east > 0 else -1
             leave_column += size * abs(per_east)

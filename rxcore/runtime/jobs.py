@@ -6,6 +6,8 @@ import threading
 import warnings
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import cache, partial
 from typing import Any, NamedTuple
 
@@ -37,6 +39,24 @@ def run_jobs(
     else:
         for job in jobs:
             yield disk_cache.get(job.key, partial(compute, shared, *job.arguments))
+
+
+@contextmanager
+def one_behind() -> Iterator[Callable[..., None]]:
+    """Yield a function that runs calls in order on another thread, one behind the caller at most.
+
+    Their errors are raised here. The caller keeps the long work, which Ctrl-C can then interrupt.
+    """
+    with ThreadPoolExecutor(1) as pool:
+        last = pool.submit(lambda: None)
+
+        def later(function: Callable[..., None], *arguments: Any) -> None:
+            nonlocal last
+            last.result()
+            last = pool.submit(function, *arguments)
+
+        yield later
+        last.result()
 
 
 def _run_on_cluster(

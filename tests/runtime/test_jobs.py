@@ -61,6 +61,15 @@ def test_a_map_survives_a_worker_that_is_killed_mid_job(cluster, monkeypatch):
         np.testing.assert_array_equal(found.band(name), expected.band(name))
 
 
+def test_calls_behind_keep_their_order_and_their_errors():
+    done = []
+    with pytest.raises(ZeroDivisionError), jobs.one_behind() as later:
+        for number in range(50):
+            later(done.append, number)
+        later(divmod, 1, 0)
+    assert done == list(range(50))
+
+
 def test_a_worker_of_another_version_is_refused(cluster, monkeypatch):
     monkeypatch.setattr(jobs, "__version__", "99")
     with pytest.raises(rxcore.RxcoreError, match="Install 99 there"):
