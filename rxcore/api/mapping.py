@@ -6,6 +6,7 @@ import contextlib
 import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -22,12 +23,15 @@ from rxcore.planning.contours import UNREACHED
 from rxcore.planning.distant import Distant
 from rxcore.planning.indoor import elevation_deg, entry_loss
 from rxcore.planning.probability import probability_above
-from rxcore.planning.reach import Reach, reaches, turns
+from rxcore.planning.reach import Reach, Turn, reaches, turns
 from rxcore.planning.servers import Servers
 from rxcore.runtime import events
 from rxcore.runtime.cache import Arrays, fingerprint
 from rxcore.runtime.canvas import Canvas, canvases
 from rxcore.runtime.jobs import Job, one_behind, run_jobs
+
+# The canvases of `Servers`. SINR takes the place of the interference that it is made from.
+_SERVER_BANDS = ("rx_dbm", "std_db", "best_server", "sinr_db", "rivals_mw")
 
 
 class Source(NamedTuple):
@@ -64,7 +68,7 @@ class Mapper:
         names += ["probability"] if self.options.threshold_dbm is not None else []
         if self.options.per_transmitter:
             names += [_own_band(source.transmitter) for source in self.sources]
-        working = Servers._fields if self._is_network else ()
+        working = _SERVER_BANDS if self._is_network else ()
         self._layers = canvases(dict.fromkeys([*names, *working]), self.grid.shape)
         self._tiles = self.grid.tiles(self.options.tile_cells)
         self._paint()
@@ -77,11 +81,16 @@ class Mapper:
     def _is_network(self) -> bool:
         return len(self.sources) > 1
 
+    @cached_property
+    def _noise_dbm(self) -> Floats:
+        scale = self.scale, self.options.noise_figure_db
+        return np.array([link_budget.noise_dbm(each.transmitter, *scale) for each in self.sources])
+
     def _view(self, name: str, window: Grid) -> Floats:
         return self._layers[name].view()[self.grid.slices(window)]
 
     def _servers(self, window: Grid) -> Servers:
-        return Servers(*(self._view(name, window) for name in Servers._fields))
+        return Servers(*(self._view(name, window) for name in _SERVER_BANDS))
 
     def _interior(self, tile: Grid) -> NDArray[np.bool_]:
         return self.environment.buildings.heights_m(tile) > 0
@@ -100,13 +109,14 @@ class Mapper:
         results = run_jobs(packed_tile, predictors, jobs, options.scheduler)
         packed = (next(results) for _ in events.track(jobs, "Mapping"))
         with contextlib.closing(results), one_behind() as later:
-            for channel, channel_turns in enumerate(channels):
-                distant = Distant([window for turn in channel_turns for window in turn.rough])
-                for index, rough, detail in channel_turns:
+            for channel in channels:
+                distant = Distant([window for turn in channel for window in turn.rough])
+                for index, rough, detail in channel:
                     later(self._add_rough, distant, index, [(each, next(packed)) for each in rough])
                     for window in detail:
-                        later(self._add_detail, channel, index, window, next(packed))
-                later(self._add_distant, channel, distant, masts[index])
+                        later(self._add_detail, index, window, next(packed))
+                if self._is_network:
+                    later(self._close_channel, channel, distant)
             next(packed, None)  # Reports the last job as done.
 
     def _estimate(self, index: int, window: Grid, packed: Arrays, reach: Reach) -> Estimate:
@@ -114,14 +124,14 @@ class Mapper:
         estimate.rx_dbm[~reach.counts(index, window)] = np.nan
         return estimate
 
-    def _add_detail(self, channel: int, index: int, window: Grid, packed: Arrays) -> None:
+    def _add_detail(self, index: int, window: Grid, packed: Arrays) -> None:
         rx_dbm, std_db = self._estimate(index, window, packed, self._detail)
         mast = self.sources[index].transmitter
         self._enter_buildings(rx_dbm, std_db, mast, window)
         if self.options.per_transmitter:
             np.copyto(self._view(_own_band(mast), window), rx_dbm, where=~np.isnan(rx_dbm))
         if self._is_network:
-            self._servers(window).add(index + 1, channel, rx_dbm, std_db)
+            self._servers(window).add(index + 1, rx_dbm, std_db)
         else:
             self._view("rx_dbm", window)[...] = rx_dbm
             self._view("std_db", window)[...] = std_db
@@ -139,10 +149,15 @@ class Mapper:
                 self._enter_buildings(rx_dbm, std_db, mast, window, is_far=True)
                 self._view(_own_band(mast), window)[...] = rx_dbm
 
-    def _add_distant(self, channel: int, distant: Distant, any_mast: Transmitter) -> None:
+    def _close_channel(self, channel: list[Turn], distant: Distant) -> None:
+        any_mast = self.sources[channel[0].number].transmitter
         for window, (server, rx_dbm, std_db, others) in distant.over(self._tiles):
             self._enter_buildings(rx_dbm, std_db, any_mast, window, is_far=True)
-            self._servers(window).add(server, channel, rx_dbm, std_db, others)
+            self._servers(window).add(server, rx_dbm, std_db, others)
+        boxes = [window.bounds for turn in channel for window in turn.rough + turn.detail]
+        for tile in self._tiles:
+            if any(map(tile.within, boxes)):
+                self._servers(tile).close_channel()
 
     def _enter_buildings(
         self, rx_dbm: Floats, std_db: Floats, mast: Transmitter, window: Grid, is_far: bool = False
@@ -162,9 +177,7 @@ class Mapper:
         """Derive the remaining bands, blank interiors, and count cells that nothing reaches."""
         rx_dbm, std_db = self._view("rx_dbm", tile), self._view("std_db", tile)
         if self._is_network:
-            scale = (self.scale, self.options.noise_figure_db)
-            noise = [link_budget.noise_dbm(source.transmitter, *scale) for source in self.sources]
-            self._view("sinr_db", tile)[...] = self._servers(tile).sinr_db(np.array(noise))
+            self._view("sinr_db", tile)[...] = self._servers(tile).sinr_db(self._noise_dbm)
         if (threshold_dbm := self.options.threshold_dbm) is not None:
             self._view("probability", tile)[...] = probability_above(rx_dbm, std_db, threshold_dbm)
         unreached, left_out = np.isnan(rx_dbm), self._left_out(tile)

@@ -89,6 +89,18 @@ class Grid:
             found.append((np.array([low, low + 1], dtype=np.int64), weights))
         return found
 
+    def interpolated(self, values: Floats, inner: Grid) -> Floats:
+        """Blend finite values, shape (..., rows, columns), to the cells of a grid between centres.
+
+        While this grid has some hundred cells a side, dense products are the fastest way.
+        """
+        matrices = []
+        for (index, weights), count in zip(self.beside(*inner.axes()), self.shape, strict=True):
+            matrices.append(np.zeros((index.shape[1], count), np.float32))
+            np.put_along_axis(matrices[-1], index.T, weights.T, axis=1)
+        down, across = matrices
+        return down @ (values @ across.T)
+
     def farthest_m(self, x: float, y: float) -> float:
         """Return the distance from a point to the farthest corner."""
         west, south, east, north = self.bounds

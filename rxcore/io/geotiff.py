@@ -22,10 +22,12 @@ from rasterio.windows import Window
 from rxcore.geometry.grid import Floats, Grid
 from rxcore.io.outputs import remove_sidecars
 from rxcore.runtime import events
-from rxcore.runtime.canvas import IN_MEMORY_BYTES, Canvas, canvases
+from rxcore.runtime.canvas import Canvas, canvases
 from rxcore.runtime.errors import InputError
 from rxcore.runtime.files import StrPath, atomic_path
 
+# Encoding in memory takes about three times this.
+IN_MEMORY_BYTES = 256e6
 _TAG = "RXCORE"
 _BLOCK_CELLS = 512
 _WINDOW_CELLS = 2048

@@ -86,4 +86,6 @@ def _outline(raster: Raster, band: str, threshold: float) -> shapely.MultiPolygo
     for part, values in raster.windows(band):
         covered[raster.grid.slices(part)] = values >= threshold
     found = shapes(covered, mask=covered.view(bool), transform=raster.grid.transform)
-    return shapely.MultiPolygon([shapely.geometry.shape(polygon) for polygon, _ in found])
+    # From arrays, since a polygon made from lists looks at each of its points in Python.
+    rings = ([np.array(ring) for ring in polygon["coordinates"]] for polygon, _ in found)
+    return shapely.MultiPolygon([shapely.Polygon(shell, holes) for shell, *holes in rings])

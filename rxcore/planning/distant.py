@@ -41,7 +41,7 @@ class Distant:
     def add(self, window: Grid, server: int, rx_dbm: Floats, std_db: Floats) -> None:
         """Add a transmitter on one of the windows. It is NaN where it does not count."""
         rows, columns = self._nodes.slices(window)
-        Servers(*self._sums[:, rows, columns]).add(server, 0, rx_dbm, std_db)
+        Servers(*self._sums[:, rows, columns]).add(server, rx_dbm, std_db)
 
     def over(self, tiles: Sequence[Grid]) -> Iterator[tuple[Grid, Crowd]]:
         """Yield the part of each tile that the nodes cover, with its cells' values.
@@ -51,19 +51,17 @@ class Distant:
         """
         sums = Servers(*self._sums)
         counts = np.isfinite(sums.rx_dbm)
-        total_db = 10 * np.log10(1 + sums.interference_mw / milliwatts(sums.rx_dbm))
+        total_db = 10 * np.log10(1 + sums.rivals_mw / milliwatts(sums.rx_dbm))
         layers = np.where(counts, np.array([counts, sums.rx_dbm, sums.std_db, total_db]), 0)
         for tile in tiles if counts.any() else ():
             if window := tile.within(self._nodes.padded(-2).bounds):
                 rows, columns = self._nodes.cell_of(*window.axes())
-                server = sums.best_server[rows][:, columns]
-                weight, *weighted = (self._interpolated(layer, window) for layer in layers)
+                server = sums.best_server[rows[0] : rows[-1] + 1, columns][rows - rows[0]]
+                corner, shape = (rows[0], columns[0]), (np.ptp(rows) + 1, np.ptp(columns) + 1)
+                near = self._nodes.window(*corner, *shape).padded(1)
+                weight, *weighted = near.interpolated(
+                    layers[(..., *self._nodes.slices(near))], window
+                )
                 weight[np.isnan(server)] = np.nan
-                rx_dbm, std_db, total_db = (values / weight for values in weighted)
+                rx_dbm, std_db, total_db = (np.divide(v, weight, out=v) for v in weighted)
                 yield window, Crowd(server, rx_dbm, std_db, milliwatts(total_db) - 1)
-
-    def _interpolated(self, values: Floats, window: Grid) -> Floats:
-        (rows, down), (columns, across) = self._nodes.beside(*window.axes())
-        lines = (values[rows.min() : rows.max() + 1, columns] * across).sum(axis=1)
-        upper, lower = lines[rows - rows.min()] * down[..., None]
-        return upper + lower

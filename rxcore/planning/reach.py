@@ -16,7 +16,10 @@ from rxcore.geometry.transmitter import Transmitter
 from rxcore.planning.distant import rough_grid
 from rxcore.planning.link_budget import budget_range_m
 
-_NEIGHBOUR_SITES, _SITE_M = 8, 50.0
+# The first ring of a hexagonal network.
+_NEIGHBOUR_SITES, _SITE_M = 6, 50.0
+# With no more sites than this, a second and rough pass would cost about what it saves.
+_FEW_SITES = 12
 # A site whose budget is shorter by more than this, which is 7 dB, takes no ground from a mast.
 _PEER_RATIO = 1.5
 # In steps, so that changing one mast seldom changes its neighbours' ranges.
@@ -24,7 +27,7 @@ _RANGE_STEP = 1.2
 # Less detail than this would save little, since tracing the mast then costs the most.
 _LEAST_DETAIL_M = 1000.0
 # So much farther out there are about forty sites.
-_ROUGH_RATIO = 2.2
+_ROUGH_RATIO = 2.4
 # Far from every mast, those count that are at most this many times as far as the nearest.
 _RIVAL_RATIO = 1.5
 _BLOCK_M = 64.0
@@ -101,8 +104,8 @@ def reaches(
 ) -> tuple[Reach, Reach]:
     """Return where transmitters are mapped in detail, and where they count at all.
 
-    Detail for a fixed number of neighbours keeps the cost per cell fixed. With fewer sites than
-    that, every transmitter is mapped everywhere.
+    Detail for a fixed number of neighbours keeps the cost per cell fixed. With few sites,
+    every transmitter is mapped everywhere.
     """
     x, y = places = np.array([(each.x, each.y) for each in transmitters]).T
     if range_m:
@@ -144,14 +147,14 @@ def turns(
 
 
 def _neighbour_m(places: Floats, budget_m: Floats) -> Floats:
-    """Return half the side of the square that holds eight other sites which are about as strong."""
+    """Return half the side of the square that holds six other sites which are about as strong."""
     sites, site_of = np.unique(np.round(places / _SITE_M) * _SITE_M, axis=0, return_inverse=True)
     strongest_m = np.zeros(len(sites))
     np.maximum.at(strongest_m, site_of, budget_m)
     found_m = np.full(len(places), np.inf)
     for index, (place, own_m) in enumerate(zip(places, budget_m, strict=True)):
         apart_m = abs(sites[strongest_m * _PEER_RATIO >= own_m] - place).max(axis=1)
-        if len(apart_m) > _NEIGHBOUR_SITES:
+        if len(apart_m) > _FEW_SITES:
             found_m[index] = np.partition(apart_m, _NEIGHBOUR_SITES)[_NEIGHBOUR_SITES]
     return found_m
 

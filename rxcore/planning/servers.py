@@ -12,25 +12,19 @@ from rxcore.geometry.grid import Floats
 class Servers(NamedTuple):
     """What is known of each cell so far, in arrays that start as NaN and change in place.
 
-    Transmitters of one channel must be added one after another. One running sum then serves every
-    channel, so memory grows with neither transmitters nor channels.
+    Add the transmitters of one channel, close it, and go on to the next. One running sum,
+    `rivals_mw`, then serves every channel, so memory grows with neither transmitters nor channels.
+    `interference_mw` is NaN while the best server's channel is open.
     """
 
     rx_dbm: Floats
     std_db: Floats
     best_server: Floats
-    best_channel: Floats
     interference_mw: Floats
-    last_channel: Floats
-    last_channel_mw: Floats
+    rivals_mw: Floats
 
     def add(
-        self,
-        server: int | Floats,
-        channel: int,
-        rx_dbm: Floats,
-        std_db: Floats,
-        others: Floats | float = 0.0,
+        self, server: Floats | int, rx_dbm: Floats, std_db: Floats, others: Floats | float = 0.0
     ) -> None:
         """Add a transmitter's map, which is NaN where it does not reach.
 
@@ -39,8 +33,15 @@ class Servers(NamedTuple):
         from rxcore.planning.merging import merge  # It brings numba, which reading a map does not.
 
         inputs = (server, rx_dbm, std_db, milliwatts(rx_dbm), others)
-        frozen = [np.broadcast_to(np.asarray(each, np.float32), rx_dbm.shape) for each in inputs]
-        merge(tuple(map(np.atleast_2d, self)), channel, tuple(map(np.atleast_2d, frozen)))
+        merge(
+            tuple(self),
+            tuple(np.broadcast_to(np.asarray(each, np.float32), rx_dbm.shape) for each in inputs),
+        )
+
+    def close_channel(self) -> None:
+        """Settle the interference where this channel serves, and clear its sum."""
+        np.copyto(self.interference_mw, self.rivals_mw, where=np.isnan(self.interference_mw))
+        self.rivals_mw[...] = np.nan
 
     def sinr_db(self, noise_dbm: Floats) -> Floats:
         """Return the best server's SINR, given the noise of servers 1, 2 and so on."""

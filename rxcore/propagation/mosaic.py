@@ -16,7 +16,7 @@ _BATCH_TILES = 8
 
 Tile = tuple[int, int]
 
-_tiles: MemoryCache[Floats] = MemoryCache(4e8, lambda values: values.nbytes)
+_tiles: MemoryCache[Floats] = MemoryCache(3e8, lambda values: values.nbytes)
 
 
 @dataclass(frozen=True)

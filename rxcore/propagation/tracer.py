@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
+from functools import partial
 from typing import ClassVar
 
 import numpy as np
@@ -13,19 +15,19 @@ from rxcore.geometry.transmitter import Transmitter
 from rxcore.propagation.kernels import Records, on_all_cores, side_by_side
 from rxcore.propagation.lattice import LATTICE_M, Lattice, nodes_of, paint_lattice
 from rxcore.propagation.painting import LAYERS, Canvas, paint_antenna_beams
-from rxcore.propagation.profiles import sweep
+from rxcore.propagation.profiles import Profiles, sweep
 from rxcore.propagation.rays import MAX_REFLECTED_M, trace_sources
 from rxcore.propagation.secondary import secondary_sources
 from rxcore.propagation.settings import TraceSettings
 from rxcore.propagation.sources import antenna_fans
 from rxcore.propagation.stage import build_stage
 from rxcore.propagation.summation import CHANNELS, FAR_WALL_M, sum_cells
-from rxcore.runtime.cache import MemoryCache, fingerprint
+from rxcore.runtime.cache import MemoryCache, Value, fingerprint
 
 _LATTICE_TILE_M = 4096.0
 _BLOCK_CELLS = 128
 _COARSEST = 8
-_MEMORY_BYTES = 4e8
+_MEMORY_BYTES = 3e8
 
 
 class Tracer:
@@ -45,10 +47,11 @@ class Tracer:
         self.stage = stage = build_stage(environment, transmitter, settings, coarseness)
         self.fans = antenna_fans(environment, stage, range_m)
         self.beams, hits = trace_sources(stage, self.fans)
+        place = fingerprint(environment, stage.x, stage.y, stage.z, stage.wavelength_m)
         # Sources are gathered mostly on one core, which leaves the others to the sweep.
         self.sources, self.profiles, self.boxes = side_by_side(
             lambda: secondary_sources(environment, stage, self.fans, hits),
-            lambda: sweep(stage, range_m),
+            lambda: _reaching(_sweeps, place, range_m, lambda: sweep(stage, range_m)),
             lambda: _boxes(self.beams),
         )
 
@@ -96,6 +99,8 @@ class Tracer:
 
 
 _tracers: MemoryCache[Tracer] = MemoryCache(_MEMORY_BYTES, lambda tracer: tracer.nbytes)
+# A mast's coarse and fine traces, and its sectors, have the same profiles.
+_sweeps: MemoryCache[Profiles] = MemoryCache(2)
 
 
 def trace_key(environment: Environment, transmitter: Transmitter, settings: TraceSettings) -> str:
@@ -113,10 +118,16 @@ def tracer_for(
     range_m = MAX_REFLECTED_M * 2 ** max(0, math.ceil(math.log2(needed)))
     coarseness = 2 ** int(math.log2(np.clip(grid.resolution_m / LATTICE_M, 1, _COARSEST)))
     key = f"{trace_key(environment, transmitter, settings)} {coarseness}"
-    farther = (_tracers.peek(f"{key} {range_m * times}") for times in (2, 4))
-    return next(filter(None, farther), None) or _tracers.get(
-        f"{key} {range_m}", lambda: Tracer(environment, transmitter, settings, range_m, coarseness)
-    )
+    trace = partial(Tracer, environment, transmitter, settings, range_m, coarseness)
+    return _reaching(_tracers, key, range_m, trace)
+
+
+def _reaching(
+    cache: MemoryCache[Value], key: str, range_m: float, make: Callable[[], Value]
+) -> Value:
+    """Return what was made for a range or a longer one, which gives the same values."""
+    farther = (cache.peek(f"{key} {range_m * times}") for times in (2, 4))
+    return next(filter(None, farther), None) or cache.get(f"{key} {range_m}", make)
 
 
 def _boxes(beams: Records) -> Floats:

@@ -55,11 +55,11 @@ def build_walls(environment: Environment) -> Walls:
     parts, owner = shapely.get_parts(buildings.footprints, return_index=True)
     touching = np.bincount(shapely.STRtree(parts).query(parts, "dwithin", _TOUCH_M)[0]) > 1
     parts[touching] = _welded(parts[touching])
-    start, end = _segments(parts, touching)
+    start, end, lone = _segments(parts, touching)
     along = (end - start) / np.hypot(*(end - start).T)[:, None]
     middle, aside = (start + end) / 2, along[:, ::-1] * [-_PROBE_M, _PROBE_M]
     solids, owner = Prisms(parts, buildings.height_m[owner]), np.append(owner, -1)
-    left, right = (owner[solids.tallest_at(*(middle + side).T)] for side in (aside, -aside))
+    left, right = (owner[_tallest(solids, lone, middle + side)] for side in (aside, -aside))
     roof = np.append(environment.roofs_m(np.arange(len(buildings))), -np.inf)
     flip = roof[right] > roof[left]
     start[flip], end[flip], along[flip] = end[flip], start[flip], -along[flip]
@@ -90,14 +90,27 @@ def _welded(footprints: Records) -> Records:
     return shapely.snap(welded, shapely.multipoints(vertices[vertex], indices=owner), _TOUCH_M)
 
 
-def _segments(footprints: Records, touching: Records) -> tuple[Floats, Floats]:
-    """Return the ends of all outline segments, cut where outlines meet."""
+def _segments(footprints: Records, touching: Records) -> tuple[Floats, Floats, Integers]:
+    """Return the ends of all outline segments, cut where outlines meet.
+
+    Each also has the number of its footprint if that touches no other, and else -1.
+    """
     outlines = shapely.boundary(footprints)
     noded = shapely.union_all(outlines[touching])
-    lines = shapely.get_parts(np.append(outlines[~touching], noded))
+    lines, source = shapely.get_parts(np.append(outlines[~touching], noded), return_index=True)
     points, line = shapely.get_coordinates(shapely.segmentize(lines, MAX_WALL_M), return_index=True)
     real = (line[1:] == line[:-1]) & (np.hypot(*np.diff(points, axis=0).T) > _EPSILON_M)
-    return points[:-1][real], points[1:][real]
+    lone = np.append(np.flatnonzero(~touching), -1)[source[line[1:][real]]]
+    return points[:-1][real], points[1:][real], lone
+
+
+def _tallest(solids: Prisms, lone: Integers, points: Floats) -> Integers:
+    """Return the tallest solid over points. Beside a `lone` one there is no need to search."""
+    found, is_lone = lone.copy(), lone >= 0
+    inside = shapely.intersects_xy(solids.footprints[lone[is_lone]], *points[is_lone].T)
+    found[is_lone] = np.where(inside, lone[is_lone], -1)
+    found[~is_lone] = solids.tallest_at(*points[~is_lone].T)
+    return found
 
 
 def _link_corners(walls: Records, end: Floats) -> None:

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from rxcore.runtime.cache import cache_folder
 from rxcore.runtime.errors import RxcoreError
 
-IN_MEMORY_BYTES = 256e6
+IN_MEMORY_BYTES = 512e6
 _CELL_BYTES = 4
 
 

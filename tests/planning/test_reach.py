@@ -19,10 +19,10 @@ def row(sites, spacing_m, **changes):
     return [replace(MAST, x=spacing_m * n, **changes) for n in range(sites) for _ in range(3)]
 
 
-def test_detail_reaches_the_eighth_site_however_many_sectors_each_has():
-    assert np.isinf(ranges_m(row(8, 1000))).all()
+def test_detail_reaches_the_sixth_site_however_many_sectors_each_has():
+    assert np.isinf(ranges_m(row(12, 1000))).all()
     detail_m, rough_m = ranges_m(row(21, 1000))
-    assert detail_m[[0, 30]] == pytest.approx([8000, 4000], rel=0.1)
+    assert detail_m[[0, 30]] == pytest.approx([6000, 3000], rel=0.1)
     assert (rough_m > 2 * detail_m).all()
 
 

@@ -4,10 +4,13 @@ from rxcore.planning.servers import Servers
 
 
 def added(levels, channels):
-    servers = Servers(*np.full((len(Servers._fields), *levels.shape[1:]), np.nan, np.float32))
+    """Levels have the shape (transmitters, cells)."""
+    sums = np.full((len(Servers._fields), 1, levels.shape[1]), np.nan, np.float32)
     for index, (level, channel) in enumerate(zip(levels, channels, strict=True)):
-        servers.add(index + 1, channel, level, np.full_like(level, 10 + index))
-    return servers
+        Servers(*sums).add(index + 1, level[None], 10 + index)
+        if channels[index + 1 : index + 2] != [channel]:
+            Servers(*sums).close_channel()
+    return Servers(*sums[:, 0])
 
 
 def test_only_the_same_channel_interferes():
@@ -40,8 +43,11 @@ def test_a_cell_that_nothing_reaches_has_no_values():
 
 def test_a_crowd_counts_as_its_members_do():
     levels = np.random.default_rng(0).uniform(-110, -60, (5, 500)).astype(np.float32)
-    crowd, together = added(levels[2:4], [1, 1]), added(levels[:2], [0, 1])
+    crowd, together = added(levels[2:4], [1, 1]), added(levels[:1], [0])
     others = crowd.interference_mw / 10 ** (crowd.rx_dbm / 10)
-    together.add(crowd.best_server + 2, 1, crowd.rx_dbm, crowd.std_db + 2, others)
-    together.add(5, 1, levels[4], np.full(500, 14))
+    rows = Servers(*(values[None] for values in together))
+    rows.add(2, levels[None, 1], 11)
+    rows.add(crowd.best_server + 2, crowd.rx_dbm[None], crowd.std_db + 2, others)
+    rows.add(5, levels[None, 4], 14)
+    rows.close_channel()
     np.testing.assert_allclose(together, added(levels, [0, 1, 1, 1, 1]), rtol=1e-4)

@@ -44,17 +44,5 @@ def blended_at(at_nodes: Callable[[Integers, Integers], Floats], x: Floats, y: F
 
 def blended_over(values: Floats, grid: Grid) -> Floats:
     """Interpolate values of shape (channels, rows, columns) from `nodes_for` to the cells."""
-    if (nodes := nodes_for(grid)) == grid:
-        return values
-    down, across = (
-        _matrix(*beside, count)
-        for beside, count in zip(nodes.beside(*grid.axes()), nodes.shape, strict=True)
-    )
-    return down @ (values @ across.T)
-
-
-def _matrix(index: Integers, weights: Floats, count: int) -> Floats:
-    """For a block of some hundred cells a side, a dense product is the fastest way to blend."""
-    matrix = np.zeros((index.shape[1], count), np.float32)
-    np.put_along_axis(matrix, index.T, weights.T, axis=1)
-    return matrix
+    nodes = nodes_for(grid)
+    return values if nodes == grid else nodes.interpolated(values, grid)
