@@ -1,4 +1,4 @@
-"""Print the tables of docs/performance.md: speed targets, every feature's time, what ranges cost.
+"""Print the tables of docs/performance.md.
 
     python benchmarks/speed.py [--shared FOLDER --sionna PYTHON] [--qgis "$(make -s qgis-prefix)"]
 
@@ -10,6 +10,7 @@ needs Linux. It imports no large library, since a child's peak memory includes i
 from __future__ import annotations
 
 import argparse
+import itertools
 import json
 import os
 import shlex
@@ -24,6 +25,7 @@ from typing import Any, NamedTuple
 HERE = Path(__file__).parent.absolute()
 RXCORE = [sys.executable, "-m", "rxcore"]
 CELLS = {"small cells": [], "macro cells": ["--macro"]}
+RESOLUTIONS_M = (1, 2, 4, 8, 16, 32)
 Row = list[str]
 
 _SITE = {"buildings": "buildings.gpkg", "transmitters": "transmitters.csv"}
@@ -114,8 +116,7 @@ class Benchmark(NamedTuple):
 
     def district(self) -> Iterator[Row]:
         shared, peer = self.args.shared, self.args.sionna
-        real = ["--buildings", shared / "scenes" / "helsinki_district.gpkg"] if shared else []
-        folder = self.inputs(1, 1, 80, "--macro", *real)
+        folder = self.inputs(1, 1, 80, "--macro", *self._district())
         ours, verdict = cli("predict", folder), None
         figures = f"{ours.seconds:.1f} s, {ours.peak_gb:.2f} GB"
         if shared and peer:
@@ -155,17 +156,35 @@ class Benchmark(NamedTuple):
 
     def city(self, kind: str = "small cells") -> Iterator[Row]:
         folders = [self.inputs(count, count, 40, *CELLS[kind]) for count in (10, 100)]
-        for name, case in (("simulate", "simulate"), ("fit and map", "fit_and_map")):
-            small, large = (api(case, folder, 2) for folder in folders)
+        for name in ("simulate", "fit and map"):
+            small, large = (api(f"city {name}", folder, 2) for folder in folders)
             yield growth(f"100 km² with 100 {kind} against 10 with 10, {name}", small, large, 4)
+            yield row("The large one again, with one mast changed", "", f"{large['again_s']:.1f} s")
 
     def macro_city(self) -> Iterator[Row]:
         return self.city("macro cells")
 
     def ranges(self) -> Iterator[Row]:
         for kind, options in CELLS.items():
-            shares = api("ranges", self.inputs(36, 36, 1, *options), 8)
-            yield [f"36 {kind} over 36 km²", *(f"{shares[n]:.1%}" for n in ("rx_dbm", "sinr_db"))]
+            off = api("ranges", self.inputs(36, 36, 1, *options), 4)
+            figures = [
+                f"{off[f'{band} share']:.1%} | {off[f'{band} mean']:+.2f}"
+                for band in ("rx_dbm", "sinr_db")
+            ]
+            yield [f"36 {kind} over 36 km²", *figures]
+
+    def resolutions(self) -> Iterator[Row]:
+        areas = {"synthetic, 16 km²": self.inputs(16, 1, 1, "--macro")}
+        if self.args.shared:
+            areas["Helsinki, 1 km²"] = self.inputs(1, 1, 1, "--macro", *self._district())
+        for (area, folder), command in itertools.product(areas.items(), ("simulate", "predict")):
+            runs = [api(f"coarse {command}", folder, step_m) for step_m in RESOLUTIONS_M]
+            figures = [f"{run['seconds']:.2f} ({round(run['bias_db'], 1) + 0:+})" for run in runs]
+            yield [f"`{command}`, {area}", *figures]
+
+    def _district(self) -> list[Any]:
+        shared = self.args.shared
+        return ["--buildings", shared / "scenes" / "helsinki_district.gpkg"] if shared else []
 
     def refusals(self) -> Iterator[Row]:
         script = (
@@ -190,8 +209,8 @@ class Benchmark(NamedTuple):
                 yield [f"`{feature}`", size, *times, f"{whole.peak_gb:.2f}"]
 
 
-def row(work: str, target: str, figures: str, is_met: bool | None) -> Row:
-    return [work, target, figures, {True: "yes", False: "no", None: "not compared"}[is_met]]
+def row(work: str, target: str, figures: str, is_met: bool | None = None) -> Row:
+    return [work, target, figures, {True: "yes", False: "no", None: ""}[is_met]]
 
 
 def growth(work: str, small: dict[str, float], large: dict[str, float], most_gb: float = 0) -> Row:
@@ -207,7 +226,8 @@ TABLES = {
         "district", "networks", "kriging", "refit", "readings", "city", "macro_city", "refusals",
     ),
     "Feature | Input | API (s) | CLI (s) | qgis_process (s) | CLI peak (GB)": ("features",),
-    "Network | Power changed by over 1 dB | SINR changed by over 1 dB": ("ranges",),
+    "Map | " + " | ".join(f"{step_m} m" for step_m in RESOLUTIONS_M): ("resolutions",),
+    "Network | Power off by over 1 dB | Mean (dB) | SINR off by over 1 dB | Mean (dB)": ("ranges",),
 }  # fmt: skip
 
 

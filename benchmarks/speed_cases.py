@@ -16,6 +16,7 @@ from pathlib import Path
 
 import geopandas as gpd
 import numpy as np
+import pandas as pd
 from pykrige.ok import OrdinaryKriging
 
 import rxcore
@@ -110,17 +111,43 @@ def networks() -> dict[str, float]:
 
 
 def ranges() -> dict[str, float]:
-    """Return the share of cells that the default ranges change by more than 1 dB."""
-    city = scene()
+    """Compare the default ranges with none: the share of cells over 1 dB off, and the mean."""
+    layers = scene()
     usual, full = (
-        rxcore.simulate(city, "transmitters.csv", **AREA, range_m=range_m)
+        rxcore.simulate(layers, "transmitters.csv", **AREA, range_m=range_m)
         for range_m in (None, 1e5)
     )
-    outdoor = np.isfinite(full.rx_dbm)
-    return {
-        name: float(np.mean(abs(usual.band(name) - full.band(name))[outdoor] > 1))
-        for name in ("rx_dbm", "sinr_db")
-    }
+    figures = {}
+    for name in ("rx_dbm", "sinr_db"):
+        off_db = (usual.band(name) - full.band(name))[np.isfinite(full.rx_dbm)]
+        figures |= {f"{name} share": np.mean(abs(off_db) > 1), f"{name} mean": off_db.mean()}
+    return {name: float(value) for name, value in figures.items()}
+
+
+def coarse(is_fitted: bool) -> dict[str, float]:
+    """Time a map, and compare its cells with the 1 m cells at their centres."""
+    step, (west, south, east, north), layers = round(RESOLUTION_M), BOUNDS, scene()
+    mapper = partial(rxcore.simulate, layers, "transmitters.csv")
+    if is_fitted:
+        mapper = rxcore.fit(layers, "transmitters.csv").predict
+    shift = 0.5 * (step % 2 == 0)
+    shifted, start = (west + shift, south - shift, east + shift, north - shift), time.perf_counter()
+    found = mapper(bounds=shifted, resolution_m=step).rx_dbm
+    elapsed_s = time.perf_counter() - start
+    fine = mapper(bounds=BOUNDS).rx_dbm[step // 2 :: step, step // 2 :: step]
+    off_db = found[: fine.shape[0], : fine.shape[1]] - fine
+    return {"seconds": elapsed_s, "bias_db": float(np.nanmean(off_db))}
+
+
+def city(work: Callable[[], object]) -> dict[str, float]:
+    """Time a map, and the same again with one mast 3 m higher."""
+    first_s, table = seconds(work), Path("transmitters.csv")
+    original, sites = table.read_bytes(), pd.read_csv(table)
+    sites.loc[len(sites) // 2, "height_m"] += 3
+    sites.to_csv(table, index=False)
+    again_s = seconds(work)
+    table.write_bytes(original)
+    return {"seconds": first_s, "again_s": again_s}
 
 
 def pykrige() -> dict[str, float]:
@@ -138,9 +165,14 @@ def pykrige() -> dict[str, float]:
 
 
 if __name__ == "__main__":
-    FIGURES = {"refit": refit, "networks": networks, "pykrige": pykrige, "ranges": ranges}
+    FIGURES = {each.__name__: each for each in (refit, networks, pykrige, ranges)} | {
+        "city simulate": partial(city, simulate),
+        "city fit and map": partial(city, fit_and_map),
+        "coarse simulate": partial(coarse, False),
+        "coarse predict": partial(coarse, True),
+    }
     TIMED = (simulate, fit_and_map, predict, evaluate, suggest, contours, export, import_, pretrain)
-    if CASE in ("simulate", "contours", "export", "import"):
+    if CASE.endswith(("simulate", "contours", "export", "import")):
         from rxcore.propagation.simulation import warm_up
     else:
         from rxcore.methods.transfer.fitting import warm_up

@@ -7,6 +7,7 @@ result event: `summary`, `outputs` and any of its own.
 from __future__ import annotations
 
 import contextlib
+import gc
 import io
 import os
 import signal
@@ -30,6 +31,7 @@ COMMANDS = (
     *("import_", "osm", "pretrain", "doctor"),
 )
 EXIT_CODES = {"failure": 1, "usage": 2, "input": 2, "interrupted": 130}
+_ALLOCATIONS_A_COLLECTION = 50_000
 
 
 def main() -> None:
@@ -37,7 +39,12 @@ def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if isinstance(sys.stdout, io.TextIOWrapper):  # A pipe's encoding may lack a name's letters.
         sys.stdout.reconfigure(errors="replace")
-    sys.exit(run(sys.argv[1:]))
+    # The libraries' million objects would else be searched for cycles again and again as they are
+    # imported, and once more at the exit.
+    gc.set_threshold(_ALLOCATIONS_A_COLLECTION)
+    code = run(sys.argv[1:])
+    gc.freeze()
+    sys.exit(code)
 
 
 def run(arguments: Sequence[str]) -> int:

@@ -10,7 +10,7 @@ import numpy as np
 from rxcore.geometry.grid import Floats, Grid, bounds_of, grown
 from rxcore.planning.servers import Servers, milliwatts
 
-_LEAST_STEP_M, _CELLS_A_STEP = 32.0, 8
+_LEAST_STEP_M, _CELLS_A_STEP = 16.0, 4
 
 
 def rough_grid(grid: Grid) -> Grid:

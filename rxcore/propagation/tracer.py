@@ -13,7 +13,7 @@ from rxcore.geometry.environment import Environment
 from rxcore.geometry.grid import Floats, Grid
 from rxcore.geometry.transmitter import Transmitter
 from rxcore.propagation.kernels import Records, on_all_cores, side_by_side
-from rxcore.propagation.lattice import LATTICE_M, Lattice, nodes_of, paint_lattice
+from rxcore.propagation.lattice import COARSE_M, LATTICE_M, Lattice, nodes_of, paint_lattice
 from rxcore.propagation.painting import LAYERS, Canvas, paint_antenna_beams
 from rxcore.propagation.profiles import Profiles, sweep
 from rxcore.propagation.rays import MAX_REFLECTED_M, trace_sources
@@ -116,7 +116,7 @@ def tracer_for(
     """Return a tracer that reaches all of a grid, and is no finer than the grid needs."""
     needed = (grid.farthest_m(transmitter.x, transmitter.y) + 2 * FAR_WALL_M) / MAX_REFLECTED_M
     range_m = MAX_REFLECTED_M * 2 ** max(0, math.ceil(math.log2(needed)))
-    coarseness = 2 ** int(math.log2(np.clip(grid.resolution_m / LATTICE_M, 1, _COARSEST)))
+    coarseness = 2 ** int(math.log2(np.clip(2 * (grid.resolution_m / COARSE_M) ** 2, 1, _COARSEST)))
     key = f"{trace_key(environment, transmitter, settings)} {coarseness}"
     trace = partial(Tracer, environment, transmitter, settings, range_m, coarseness)
     return _reaching(_tracers, key, range_m, trace)

@@ -126,8 +126,8 @@ def test_a_coarse_map_holds_the_fine_cells_at_its_centres(step):
     assert abs(traced(scene, mast(), cells(*fine.bounds, step)) - expected).max() < ROUNDING_DB
 
 
-@pytest.mark.parametrize("step", [9, 17, 33])
-def test_a_coarser_map_takes_fewer_rays_and_has_no_bias(step):
+@pytest.mark.parametrize(("step", "coarseness"), [(9, 2), (17, 8), (33, 8)])
+def test_a_coarser_map_takes_fewer_rays_and_has_no_bias(step, coarseness):
     scene, transmitter = generate_town(np.random.default_rng(5), "blocks", 1200), mast(40)
     fine = cells(-561, -561, 561, 561)
     coarse = cells(*fine.bounds, step)
@@ -137,10 +137,10 @@ def test_a_coarser_map_takes_fewer_rays_and_has_no_bias(step):
     assert abs(error_db.mean()) < 0.4
     assert np.median(abs(error_db)) < 1.5
     beams = [len(tracer_for(scene, transmitter, DEFAULT, grid).beams) for grid in (coarse, fine)]
-    assert beams[0] < beams[1] * 6 / step
+    assert beams[0] < beams[1] * 1.5 / coarseness
     whole = traced(scene, transmitter, coarse)
     for window in coarse.tiles(19):
-        alone = Tracer(scene, transmitter, DEFAULT, 3000.0, step // 4).paint(window)[..., 0]
+        alone = Tracer(scene, transmitter, DEFAULT, 3000.0, coarseness).paint(window)[..., 0]
         assert abs(db(alone) - whole[coarse.slices(window)]).max() < 0.01
 
 

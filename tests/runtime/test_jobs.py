@@ -38,6 +38,19 @@ def test_results_come_in_order_with_their_warnings_and_are_cached(cluster):
     np.testing.assert_equal(list(jobs.run_jobs(pytest.fail, None, work)), results)
 
 
+def test_the_default_method_maps_the_same_on_a_cluster(cluster, monkeypatch):
+    monkeypatch.setenv("RXCORE_CACHE_MB", "0")
+    scene = rxcore.Scene.from_files(town.buildings())
+    with rxcore.listening(lambda _: None):
+        model = rxcore.fit(scene, town.transmitters(), town.measurements())
+    found, expected = (
+        model.predict(town.BOUNDS, resolution_m=2, scheduler=scheduler)
+        for scheduler in (cluster.scheduler_address, None)
+    )
+    for name in ("rx_dbm", "sinr_db"):
+        np.testing.assert_allclose(found.band(name), expected.band(name), atol=0.1)
+
+
 def test_a_map_survives_a_worker_that_is_killed_mid_job(cluster, monkeypatch):
     monkeypatch.setenv("RXCORE_CACHE_MB", "0")
     scene = rxcore.Scene.from_files(town.buildings())

@@ -7,12 +7,13 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
+from scipy import linalg
 from scipy.spatial import KDTree
 
 from rxcore.geometry.grid import Floats, Integers
 from rxcore.methods.transfer import process
 from rxcore.methods.transfer.evidence import Evidence
-from rxcore.methods.transfer.inference import fixed_covariance, whitener
+from rxcore.methods.transfer.inference import cholesky, fixed_covariance, inverse_of
 from rxcore.methods.transfer.links import Links
 from rxcore.methods.transfer.priors import Priors
 from rxcore.propagation.mosaic import grouped
@@ -21,7 +22,7 @@ from rxcore.runtime.cache import MemoryCache, fingerprint
 _SAMPLE = 256
 _SMALLEST_SQUARE_M, _DOUBLINGS = 64, 7
 
-_whiteners: MemoryCache[Floats] = MemoryCache(1e8, lambda whiten: whiten.nbytes)
+_matrices: MemoryCache[Floats] = MemoryCache(1e8, lambda matrix: matrix.nbytes)
 
 
 class Certainty:
@@ -41,13 +42,14 @@ class Certainty:
 
     def whiten(self) -> Floats:
         """Return the inverse Cholesky factor of the whole covariance."""
-        whole = partial(self._whitener, slice(None), self._evidence.noise)
-        return _whiteners.get(self._key, whole)
+        return _matrices.get(f"{self._key} inverse", lambda: inverse_of(self._whole_factor()))
 
     def solve(self, values: Floats) -> Floats:
         """Multiply rows of values by the covariance's inverse."""
-        whiten = self.whiten()
-        return values @ whiten.T @ whiten
+        return linalg.cho_solve((self._whole_factor(), True), values.T, check_finite=False).T
+
+    def _whole_factor(self) -> Floats:
+        return _matrices.get(self._key, partial(self._factor, slice(None), self._evidence.noise))
 
     def parts(self, links: Links) -> Iterator[tuple[Integers, Callable[[Floats], Floats]]]:
         """Yield rows of points, and what takes their covariance with the evidence to the answer."""
@@ -61,13 +63,18 @@ class Certainty:
             sample, limit = order[:_SAMPLE], (rarity * self._luck)[order[_SAMPLE]]
             # One that stands for several is as much less noisy.
             noise = self._evidence.noise[sample] * np.minimum(limit / rarity[sample], 1)
-            whiten = _whiteners.get(f"{self._key} {centre}", partial(self._whitener, sample, noise))
+            make = partial(self._whitener, sample, noise)
+            whiten = _matrices.get(f"{self._key} {centre}", make)
             yield rows, partial(_explained, sample, whiten)
 
-    def _whitener(self, rows: Integers | slice, noise: Floats) -> Floats:
+    def _factor(self, rows: Integers | slice, noise: Floats) -> Floats:
+        """Factorise in double precision, since the offset dwarfs the fading of a steady log."""
         covariance = process.of_readings(self._evidence.links[rows], self._variances, noise)
         covariance += fixed_covariance(self._priors, self._handsets[rows])
-        return whitener(covariance).astype(np.float32)
+        return cholesky(covariance).astype(np.float32)
+
+    def _whitener(self, rows: Integers, noise: Floats) -> Floats:
+        return inverse_of(self._factor(rows, noise))
 
     def _squares(self, links: Links) -> dict[tuple[int, int], Integers]:
         """Return the rows of the points in each square, by its centre."""

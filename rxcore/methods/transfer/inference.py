@@ -76,13 +76,25 @@ def infer(transmitter: Transmitter, priors: Priors, evidence: Evidence, rng: Gen
 
 def fixed_covariance(priors: Priors, handsets: Floats) -> Floats:
     """Return the covariance of the offset and of the handsets, whose sizes are not inferred."""
-    return process.OFFSET_DB**2 + priors.handset_db**2 * handsets @ handsets.T
+    columns = np.column_stack(
+        [np.full(len(handsets), process.OFFSET_DB), priors.handset_db * handsets]
+    )
+    return columns @ columns.T
+
+
+def cholesky(covariance: Floats) -> Floats:
+    """Return the lower factor, in the covariance's own memory."""
+    return linalg.cholesky(covariance.T, lower=True, overwrite_a=True, check_finite=False)
+
+
+def inverse_of(factor: Floats) -> Floats:
+    """Invert a lower factor, in its own precision."""
+    return linalg.get_lapack_funcs("trtri", [factor])(factor, lower=1)[0]
 
 
 def whitener(covariance: Floats) -> Floats:
     """Return the inverse of the lower Cholesky factor."""
-    factor = linalg.cholesky(covariance, lower=True, check_finite=False)
-    return linalg.lapack.dtrtri(factor, lower=1, overwrite_c=1)[0]
+    return inverse_of(cholesky(covariance))
 
 
 def _anneal(log_likelihood: LogLikelihood, rng: Generator) -> Floats:

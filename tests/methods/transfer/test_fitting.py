@@ -55,13 +55,28 @@ def test_points_tiles_and_the_whole_map_agree(sector):
     assert np.allclose(predictor.at(x, y), np.array(whole)[:, ::7, ::7].reshape(2, -1), atol=0.05)
 
 
-@pytest.mark.parametrize("resolution_m", [2, 5, 10])
+@pytest.mark.parametrize("resolution_m", [2, 5, 10, 20])
 def test_a_coarser_map_is_unbiased(sector, resolution_m):
     predictor, means = sector.fit(sector.survey(30)), []
     for step in (1, resolution_m):
         grid = Grid.from_bounds((-200, -200, 200, 200), step)
         means.append(predictor.over(grid).rx_dbm[sector.town.buildings.heights_m(grid) == 0].mean())
     assert means[1] == pytest.approx(means[0], abs=0.3)
+
+
+def test_tiles_of_a_coarse_map_agree_with_the_whole(sector):
+    predictor, grid = sector.fit(sector.survey(30)), Grid(-203.0, 190.0, 10.0, 40, 40)
+    tiles = {tile: predictor.over(tile) for tile in grid.tiles(17)}
+    whole = np.array(predictor.over(grid))
+    for tile, estimate in tiles.items():
+        assert np.allclose(estimate, whole[(slice(None), *grid.slices(tile))], atol=0.05)
+
+
+def test_points_are_the_same_before_and_after_a_map_of_some_of_them(sector):
+    predictor = sector.fit(sector.survey(30))
+    before = sector.errors(predictor)
+    predictor.over(Grid(-100.0, 120.0, 1.0, 170, 210))
+    assert np.allclose(sector.errors(predictor), before, atol=0.01)
 
 
 def test_the_state_restores_the_same_map(sector):

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from rxcore.methods.transfer import process
+from rxcore.methods.transfer import certainty, process
 from rxcore.methods.transfer.hypotheses import DIMENSIONS, Hypotheses
 from rxcore.methods.transfer.priors import Priors
 
@@ -41,3 +41,42 @@ def test_the_noise_floor_is_inverted_exactly_and_its_slope_is_its_derivative(omn
     assert np.allclose(
         (hypotheses.reading(latent_dbm + 1e-4)[0] - reading_dbm) / 1e-4, slope, atol=1e-3
     )
+
+
+def test_the_kernel_gives_the_terms_of_their_definition(fitted):
+    links = fitted[1]
+    apart_m = np.hypot(links.x[:, None] - links.x, links.y[:, None] - links.y)
+    turn = np.radians(links.bearing_deg[:, None] - links.bearing_deg)
+    chord_deg, decades = np.degrees(2 * np.sin(turn / 2)), np.log10((links.range_m + 15) / 200)
+    spread, along = np.outer(links.spread, links.spread), decades[:, None] - decades
+    expected = [
+        spread * np.exp(-apart_m / 15),
+        spread * np.exp(-apart_m / 60),
+        np.exp(-apart_m / 250),
+        spread * np.exp(-np.hypot(chord_deg / 5, along / 0.5)),
+        np.exp(-np.hypot(chord_deg / 30, along)),
+        links.modes_db @ links.modes_db.T,
+        np.outer(links.excess_db + 20, links.excess_db + 20),
+        np.outer(decades, decades),
+    ]
+    np.testing.assert_allclose(process.terms(links), expected, rtol=1e-4, atol=1e-4)
+
+
+def test_the_expected_reading_is_that_of_a_large_sample(omni):
+    rng = np.random.default_rng(0)
+    hypotheses = Hypotheses(omni.mast, Priors(), -100, rng.normal(size=(32, DIMENSIONS)))
+    latent_dbm = (rng.normal(0, 3, (32, 1)) + np.arange(-130, -50, 10)).astype(np.float32)
+    mean_dbm, std_db, _ = hypotheses.expected_reading(latent_dbm, np.full(8, 4, np.float32))
+    draws = latent_dbm + 4 * hypotheses.scale * rng.normal(size=(5000, 32, 8))
+    readings = hypotheses.reading(draws)[0].reshape(-1, 8)
+    np.testing.assert_allclose([mean_dbm, std_db], [readings.mean(0), readings.std(0)], atol=0.1)
+
+
+def test_a_sample_of_a_large_log_gives_nearly_the_exact_deviation(omni, monkeypatch):
+    predictor = omni.fit(omni.survey(2000))
+    links = predictor.view.links_at(omni.unseen.x * 2, omni.unseen.y * 2)
+    sampled = predictor.posterior.predict(links)
+    monkeypatch.setattr(certainty, "_SAMPLE", 10_000)
+    off_db = sampled - predictor.posterior.predict(links)
+    assert abs(off_db[0]).max() < 0.05
+    assert 0 < abs(off_db[1]).mean() < 0.1 and abs(off_db[1]).max() < 0.3
