@@ -132,6 +132,8 @@ def _extra(package: str, extra: str) -> str:
 
 def _compile() -> str:
     from rxcore.methods.transfer.fitting import warm_up
+    from rxcore.planning import servers
 
     warm_up()
+    servers.warm_up()
     return "compiled"

@@ -100,7 +100,7 @@ class Model:
         readings = [task.readings[mast.tx_id] for mast in masts if mast.tx_id in task.readings]
         default = default_bounds(self.scene, masts, readings)
         grid = map_grid(self.scene, bounds, bounds_crs, resolution_m, default)
-        # A transmitter with no readings teaches the others nothing, so moving it changes only it.
+        # A tile's key holds only the transmitters that shape it, so other changes leave it cached.
         measured = _only(task.transmitters, task.readings)
         lessons = {tx.tx_id: fingerprint(tx, task.readings[tx.tx_id]) for tx in measured}
         basis = fingerprint(self.method, replace(task, transmitters=(), readings={}), self._weights)

@@ -36,7 +36,8 @@ def _is_wanted(name: str, named: list[str]) -> bool:
     """Logs have hundreds of columns, most of them about neighbours. Only the rest are loaded."""
     if any(same_name(name, each) for each in named):
         return True
-    known = any(match(name, role) for role in ALIASES)
+    # Rows of numbers are tried as the header too, and would each be matched against every alias.
+    known = any(map(str.isalpha, name)) and any(match(name, role) for role in ALIASES)
     return known and (bool(named) or "neighbor" not in words_of(name))
 
 

@@ -50,6 +50,15 @@ class Servers(NamedTuple):
         return self.rx_dbm - 10 * np.log10(self.interference_mw + noise_mw)
 
 
+def warm_up() -> None:
+    """Compile the kernel for a whole map and for a window, which differ in their strides."""
+    for columns in (3, 2):
+        sums = np.zeros((len(Servers._fields), 2, 3), np.float32)[..., :columns]
+        levels = np.zeros((2, columns), np.float32)
+        Servers(*sums).add(1, levels, levels)
+        Servers(*sums).add(levels, levels, levels, levels)
+
+
 def milliwatts(power_dbm: Floats) -> Floats:
     """Convert from dBm."""
     return np.exp(power_dbm * np.float32(np.log(10) / 10))

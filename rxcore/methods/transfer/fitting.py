@@ -25,6 +25,7 @@ from rxcore.methods.transfer.planned import Planned, nearest
 from rxcore.methods.transfer.posterior import Posterior, fit_posterior
 from rxcore.methods.transfer.predictors import Measured
 from rxcore.methods.transfer.priors import Priors
+from rxcore.methods.transfer.threads import one_thread_each
 from rxcore.methods.transfer.view import View
 from rxcore.propagation import simulation
 from rxcore.runtime.cache import Arrays, disk_cache, fingerprint
@@ -82,6 +83,7 @@ def _learn(view: View, evidence: Evidence, priors: Priors, augmentation: int, se
     }
 
 
+@one_thread_each()
 def _predictors(
     task: Task, priors: Priors, state_of: Callable[[View, Evidence], Arrays]
 ) -> dict[str, Predictor]:
