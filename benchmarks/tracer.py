@@ -43,7 +43,7 @@ def trace(args: argparse.Namespace) -> list[float]:
     grid = Grid.from_bounds(grown((x, y, x, y), 500 * math.sqrt(args.child)), 1.0)
     warm_up()
     start = time.perf_counter()
-    build_stage(environment, mast, TraceSettings())  # The walls, which all masts then share.
+    build_stage(environment, mast, TraceSettings(), 1)  # The walls, which all masts then share.
     walls_s = time.perf_counter() - start
     before_gb, start = peak_gb(), time.perf_counter()
     gain_over(environment, mast, TraceSettings(), grid)

@@ -61,7 +61,7 @@ def install(feedback: QgsProcessingFeedback) -> None:
     _run([*pip, LIBRARIES], "The libraries could not be installed. Check your connection.", steps)
 
     steps.setCurrentStep(3)
-    steps.setProgressText("Step 4 of 4: compiling the ray tracer")
+    steps.setProgressText("Step 4 of 4: compiling the engine")
     run_engine(["doctor", "--compile"], steps, python=python, show_stages=False)
     settings.receipt().write_text(settings.requirements())
 
