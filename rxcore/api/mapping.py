@@ -137,17 +137,24 @@ class Mapper:
             self._view("std_db", window)[...] = std_db
 
     def _add_rough(self, distant: Distant, index: int, parts: list[tuple[Grid, Arrays]]) -> None:
-        """Add a transmitter to its channel's distant ones, and fill its own band for the detail."""
-        alone, mast = Distant([window for window, _ in parts]), self.sources[index].transmitter
-        for window, packed in parts:
-            rx_dbm, std_db = self._estimate(index, window, packed, self._rough)
-            alone.add(window, index + 1, rx_dbm, std_db)
+        """Add a transmitter to its channel's distant ones, where it is not mapped in detail."""
+        estimates = [
+            (window, self._estimate(index, window, packed, self._rough)) for window, packed in parts
+        ]
+        if self.options.per_transmitter:
+            self._fill_own_band(index, estimates)
+        for window, (rx_dbm, std_db) in estimates:
             rx_dbm[self._detail.counts(index, window)] = np.nan
             distant.add(window, index + 1, rx_dbm, std_db)
-        if self.options.per_transmitter:
-            for window, (_, rx_dbm, std_db, _) in alone.over(self._tiles):
-                self._enter_buildings(rx_dbm, std_db, mast, window, is_far=True)
-                self._view(_own_band(mast), window)[...] = rx_dbm
+
+    def _fill_own_band(self, index: int, rough: list[tuple[Grid, Estimate]]) -> None:
+        """Interpolate a transmitter's own nodes. Its detail is then written over them."""
+        alone, mast = Distant([window for window, _ in rough]), self.sources[index].transmitter
+        for window, estimate in rough:
+            alone.add(window, index + 1, *estimate)
+        for window, (_, rx_dbm, std_db, _) in alone.over(self._tiles):
+            self._enter_buildings(rx_dbm, std_db, mast, window, is_far=True)
+            self._view(_own_band(mast), window)[...] = rx_dbm
 
     def _close_channel(self, channel: list[Turn], distant: Distant) -> None:
         any_mast = self.sources[channel[0].number].transmitter

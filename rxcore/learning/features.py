@@ -16,12 +16,13 @@ from rxcore.geometry.grid import Floats, Grid
 from rxcore.geometry.transmitter import Transmitter
 from rxcore.propagation import obstruction, summation
 from rxcore.propagation.kernels import on_all_cores
+from rxcore.propagation.lattice import LATTICE_M
 from rxcore.propagation.settings import TraceSettings
 from rxcore.propagation.simulation import gain_at, gain_over
 from rxcore.propagation.tracer import trace_key, tracer_for
 from rxcore.runtime.cache import MemoryCache, fingerprint
 
-WIDE_M = 4.0
+WIDE_M = LATTICE_M  # The network reads the tracer's own nodes.
 WIDE_CHANNELS = 28
 # Losses beyond free space are cut off here, and divided by the scale to be of order one.
 DEEPEST_DB, SCALE_DB = 70.0, 20.0

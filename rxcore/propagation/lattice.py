@@ -31,11 +31,11 @@ class Lattice(NamedTuple):
     flags: Integers
 
 
-def nodes_of(window: Grid) -> Grid:
+def nodes_of(window: Grid, margin_m: float = LATTICE_M) -> Grid:
     """Return the nodes around a window. The cells of a coarse one are their own nodes."""
     if window.resolution_m >= COARSE_M:
         return window
-    return Grid.aligned(grown(window.bounds, LATTICE_M), LATTICE_M)
+    return Grid.aligned(grown(window.bounds, margin_m), LATTICE_M)
 
 
 def paint_lattice(environment: Environment, stage: Stage, sources: Records, grid: Grid) -> Lattice:

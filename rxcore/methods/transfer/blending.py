@@ -6,9 +6,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from rxcore.geometry.grid import Floats, Grid, Integers, grown
+from rxcore.geometry.grid import Floats, Grid, Integers
 from rxcore.learning.features import WIDE_M
-from rxcore.propagation.lattice import COARSE_M
+from rxcore.propagation.lattice import nodes_of
 
 # Node (0, 0), from which all the others are numbered.
 _FIRST_NODE = Grid(0.0, 0.0, WIDE_M, 1, 1)
@@ -16,9 +16,7 @@ _FIRST_NODE = Grid(0.0, 0.0, WIDE_M, 1, 1)
 
 def nodes_for(grid: Grid) -> Grid:
     """Return the nodes that a grid's cells lie between. Coarse cells are their own nodes."""
-    if grid.resolution_m >= COARSE_M:
-        return grid
-    return Grid.aligned(grown(grid.bounds, WIDE_M / 2), WIDE_M)
+    return nodes_of(grid, margin_m=WIDE_M / 2)
 
 
 def node_position(rows: Integers, columns: Integers) -> tuple[Floats, Floats]:

@@ -37,7 +37,7 @@ class Certainty:
         self._key = fingerprint(priors, evidence, variances)
         self._places = np.column_stack([evidence.links.x, evidence.links.y])
         self._tree = KDTree(self._places)
-        self._handsets = evidence.handsets()
+        self.handsets = evidence.handsets()
         self._luck = np.random.default_rng(0).random(len(evidence))
 
     def whiten(self) -> Floats:
@@ -70,7 +70,7 @@ class Certainty:
     def _factor(self, rows: Integers | slice, noise: Floats) -> Floats:
         """Factorise in double precision, since the offset dwarfs the fading of a steady log."""
         covariance = process.of_readings(self._evidence.links[rows], self._variances, noise)
-        covariance += fixed_covariance(self._priors, self._handsets[rows])
+        covariance += fixed_covariance(self._priors, self.handsets[rows])
         return cholesky(covariance).astype(np.float32)
 
     def _whitener(self, rows: Integers, noise: Floats) -> Floats:

@@ -39,19 +39,21 @@ class Posterior:
         self.offset_db = residual.mean(axis=1, keepdims=True).astype(np.float32)
         self.residual_db = (residual - self.offset_db).astype(np.float32)
         self.weights = self.certainty.solve(self.residual_db)
-        handsets = evidence.handsets()
-        self.handset_db = priors.handset_db**2 * handsets @ (handsets.T @ self.weights.mean(axis=0))
+        handsets = self.certainty.handsets
+        handset_db = priors.handset_db**2 * handsets @ (handsets.T @ self.weights.mean(axis=0))
+        self.handset_variance = float(handset_db.var())
 
     def predict(self, links: Links) -> Floats:
         """Return a new reading's mean, its deviation, and its slope against the latent level."""
         found = np.empty((3, len(links)), np.float32)
-        step, extra = max(_PAIRS_A_CHUNK // len(self.evidence), 256), float(self.handset_db.var())
+        step = max(_PAIRS_A_CHUNK // len(self.evidence), 256)
         for rows, explained in self.certainty.parts(links):
             for chunk in np.array_split(rows, len(rows) // step + 1):
                 part = links if len(chunk) == len(links) else links[chunk]
                 cross, latent_dbm = self._latent(part)
                 left = process.variance(part, self.variances) + process.OFFSET_DB**2
-                left = np.maximum(left - explained(cross), float(self.variances[-1])) + extra
+                left = np.maximum(left - explained(cross), float(self.variances[-1]))
+                left += self.handset_variance
                 found[:, chunk] = self.hypotheses.expected_reading(latent_dbm, np.sqrt(left))
         found[2] *= self.hypotheses.priors.excess_trust
         return found
