@@ -33,7 +33,7 @@ from rxcore.methods.transfer.posterior import fit_posterior
 from rxcore.methods.transfer.priors import Belief, Priors
 from rxcore.methods.transfer.view import View
 from rxcore.planning.suggest import best_points
-from rxcore.propagation.settings import TraceSettings
+from rxcore.propagation.tracer.settings import TraceSettings
 from rxcore.runtime import events
 
 CHOSEN = Path(__file__).with_name("accuracy_priors.json")

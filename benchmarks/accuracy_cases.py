@@ -16,15 +16,15 @@ import shapely
 
 import rxcore
 from rxcore.api import inputs
-from rxcore.geometry.antenna import Antenna, lobe_loss_db, wrap_deg
 from rxcore.geometry.environment import Environment
 from rxcore.geometry.readings import Readings
-from rxcore.geometry.transmitter import Transmitter
 from rxcore.learning.surveys import Logger, Truth
 from rxcore.learning.towns import KINDS, generate_town
 from rxcore.learning.worlds import poorly_mapped, true_world
 from rxcore.methods.protocol import Task
-from rxcore.propagation.placement import placed
+from rxcore.propagation.tracer.placement import placed
+from rxcore.radio.antenna import Antenna, wrap_deg
+from rxcore.radio.transmitter import Transmitter
 
 _HALF_M = 450.0
 _CELLS = 1500
@@ -134,8 +134,8 @@ def _on_roof(town: Environment, spot: complex, mhz: float, rng: np.random.Genera
 
 def _sector(mast: Transmitter, turn_deg: float, rng: np.random.Generator) -> Transmitter:
     angles = wrap_deg(np.arange(360.0))
-    horizontal = np.minimum(lobe_loss_db(angles, rng.uniform(55, 90)), rng.uniform(20, 35))
-    vertical = np.minimum(lobe_loss_db(angles - rng.uniform(1, 10), rng.uniform(7, 25)), 18)
+    horizontal = np.minimum(12 * (angles / rng.uniform(55, 90)) ** 2, rng.uniform(20, 35))
+    vertical = np.minimum(12 * ((angles - rng.uniform(1, 10)) / rng.uniform(7, 25)) ** 2, 18)
     return replace(mast, azimuth_deg=turn_deg + 17.0, antenna=Antenna(0.0, horizontal, vertical))
 
 

@@ -30,7 +30,7 @@ from rxcore.learning.worlds import true_world
 from rxcore.methods import paper, registry
 from rxcore.methods.protocol import Task
 from rxcore.methods.training import training_sets
-from rxcore.propagation.settings import TraceSettings
+from rxcore.propagation.tracer.settings import TraceSettings
 
 ERRORS = Path(__file__).with_suffix(".csv")
 NETWORKS, CONVENTIONAL = ["paper", "scratch"], ["linear", "kriging", "simulation"]

@@ -13,7 +13,7 @@ from safetensors.torch import save_file
 
 from rxcore.learning.paper_data import BASE_WEIGHTS, generated_area, pretraining_set
 from rxcore.learning.paper_network import PaperNetwork
-from rxcore.propagation.settings import TraceSettings
+from rxcore.propagation.tracer.settings import TraceSettings
 
 AREAS, SAMPLES, EPOCHS = 24, 36_000, 20
 CHECK_AREAS, CHECK_SAMPLES = 4, 4000

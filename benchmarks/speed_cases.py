@@ -173,7 +173,7 @@ if __name__ == "__main__":
     }
     TIMED = (simulate, fit_and_map, predict, evaluate, suggest, contours, export, import_, pretrain)
     if CASE.endswith(("simulate", "contours", "export", "import")):
-        from rxcore.propagation.simulation import warm_up
+        from rxcore.propagation.tracer.simulation import warm_up
     else:
         from rxcore.methods.transfer.fitting import warm_up
     warm_up()

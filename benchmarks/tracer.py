@@ -31,11 +31,11 @@ def trace(args: argparse.Namespace) -> list[float]:
 
     from rxcore.api.scene import Scene
     from rxcore.geometry.grid import Grid, grown
-    from rxcore.geometry.transmitter import Transmitter
-    from rxcore.propagation.placement import placed
-    from rxcore.propagation.settings import TraceSettings
-    from rxcore.propagation.simulation import gain_over, warm_up
-    from rxcore.propagation.stage import build_stage
+    from rxcore.propagation.tracer.context import build_stage
+    from rxcore.propagation.tracer.placement import placed
+    from rxcore.propagation.tracer.settings import TraceSettings
+    from rxcore.propagation.tracer.simulation import gain_over, warm_up
+    from rxcore.radio.transmitter import Transmitter
 
     environment = Scene.from_files(args.buildings, args.terrain).environment
     x, y = np.median(shapely.bounds(environment.buildings.footprints)[:, :2], axis=0)

@@ -15,17 +15,18 @@ import numpy as np
 import pandas as pd
 from affine import Affine
 
-from rxcore.api.mapping import Mapper
 from rxcore.api.scene import Scene
 from rxcore.geometry.crs import WGS84, transform
 from rxcore.geometry.grid import Bounds, Floats, Grid
 from rxcore.geometry.readings import Readings
-from rxcore.geometry.transmitter import Transmitter
 from rxcore.io.geotiff import Raster, read_geotiff, unit_of, write_geotiff
-from rxcore.io.measurements import UNSTATED
 from rxcore.io.outputs import GEOTIFF, KMZ, PICTURE, check_output
 from rxcore.io.vectors import read_layer
-from rxcore.planning import contours, link_budget
+from rxcore.mapping.mapper import Mapper
+from rxcore.planning import contours
+from rxcore.radio import link_budget
+from rxcore.radio.link_budget import UNSTATED
+from rxcore.radio.transmitter import Transmitter
 from rxcore.runtime import events
 from rxcore.runtime.errors import InputError
 from rxcore.runtime.files import StrPath

@@ -13,16 +13,16 @@ import shapely
 
 from rxcore.api.model import fit
 from rxcore.api.scene import Scene
-from rxcore.geometry.antenna import Antenna
 from rxcore.geometry.crs import WGS84, parse_crs, transform
 from rxcore.geometry.environment import Environment
 from rxcore.geometry.grid import Floats
-from rxcore.geometry.transmitter import Transmitter
 from rxcore.io.layer_writer import write_csv, write_layer
 from rxcore.learning.surveys import Logger, Truth
 from rxcore.learning.towns import generate_town
 from rxcore.learning.worlds import true_world
-from rxcore.propagation.placement import placed
+from rxcore.propagation.tracer.placement import placed
+from rxcore.radio.antenna import Antenna
+from rxcore.radio.transmitter import Transmitter
 from rxcore.runtime.errors import InputError
 from rxcore.runtime.events import listening, track
 from rxcore.runtime.files import StrPath

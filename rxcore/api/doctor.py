@@ -114,13 +114,13 @@ def _default_method() -> str:
 
 
 def _cache() -> str:
-    from rxcore.runtime.cache import cache_folder, disk_limit_bytes
+    from rxcore.runtime.budgets import cache_folder, disk_budget_bytes
 
     folder = cache_folder()
     folder.mkdir(parents=True, exist_ok=True)
     tempfile.TemporaryFile(dir=folder).close()
     free_gb = shutil.disk_usage(folder).free / 1e9
-    return f"{folder}, limited to {disk_limit_bytes() / 1e9:g} GB, with {free_gb:.0f} GB free"
+    return f"{folder}, limited to {disk_budget_bytes() / 1e9:g} GB, with {free_gb:.0f} GB free"
 
 
 def _extra(package: str, extra: str) -> str:
@@ -131,8 +131,8 @@ def _extra(package: str, extra: str) -> str:
 
 
 def _compile() -> str:
+    from rxcore.mapping import servers
     from rxcore.methods.transfer.fitting import warm_up
-    from rxcore.planning import servers
 
     warm_up()
     servers.warm_up()

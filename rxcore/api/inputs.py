@@ -15,18 +15,19 @@ from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
 from rxcore.api.scene import Scene, middle, quietly_read
-from rxcore.geometry.antenna import DEFAULT_BEAMWIDTH_DEG, Antenna
 from rxcore.geometry.crs import WGS84, distance_m, transform, true_north_deg
 from rxcore.geometry.grid import Floats, Integers
 from rxcore.geometry.readings import Readings
-from rxcore.geometry.transmitter import Transmitter
 from rxcore.io.antennas import read_antenna
 from rxcore.io.columns import counted, listed
 from rxcore.io.identifiers import match_transmitters
-from rxcore.io.measurements import UNSTATED, read_measurements, read_points
+from rxcore.io.measurements import read_measurements, read_points
 from rxcore.io.sources import Source, name_of
 from rxcore.io.transmitters import read_transmitters
-from rxcore.propagation.placement import placed
+from rxcore.propagation.tracer.placement import placed
+from rxcore.radio.antenna import DEFAULT_BEAMWIDTH_DEG, Antenna
+from rxcore.radio.link_budget import UNSTATED
+from rxcore.radio.transmitter import Transmitter, with_shared_bands
 from rxcore.runtime import limits
 from rxcore.runtime.errors import InputError
 from rxcore.runtime.events import note, warn
@@ -78,7 +79,8 @@ def transmitters_of(scene: Scene, transmitters: Source) -> tuple[Transmitter, ..
         warn(f"{name}: the nearest is {gaps_m.min() / 1000:.0f} km from the map. Check the CRS.")
     pattern = cache(read_antenna)
     rows = table[~far].to_dict("records")
-    return tuple(placed(scene.environment, _transmitter(scene, row, pattern)) for row in rows)
+    standing = [placed(scene.environment, _transmitter(scene, row, pattern)) for row in rows]
+    return with_shared_bands(standing)
 
 
 def _transmitter(scene: Scene, row: dict[str, Any], pattern: Callable[..., Antenna]) -> Transmitter:
@@ -111,7 +113,6 @@ def _transmitter(scene: Scene, row: dict[str, Any], pattern: Callable[..., Anten
         downtilt_deg=downtilt_deg,
         beamwidth_deg=beamwidth_deg,
         antenna=antenna,
-        has_pattern=bool(stated("antenna")),
         true_north_deg=true_north_deg(scene.crs, row["lon"], row["lat"]),
     )
 

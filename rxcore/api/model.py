@@ -14,25 +14,26 @@ import pandas as pd
 
 from rxcore.api.coverage import Coverage, make_coverage
 from rxcore.api.inputs import Survey, points_of, survey_of, transmitters_of
-from rxcore.api.map_options import MapOptions
-from rxcore.api.mapping import Mapper, Source
 from rxcore.api.scene import Scene, quietly_read
 from rxcore.api.selection import TxChoice, chosen_ids, default_bounds, map_grid
 from rxcore.geometry.grid import Bounds
-from rxcore.geometry.transmitter import Transmitter
 from rxcore.io.model_file import read_model, write_model
 from rxcore.io.outputs import MODEL, check_output
 from rxcore.io.transmitters import read_transmitters
 from rxcore.learning.augmentation import MAX_SIZE as MAX_AUGMENTATION
+from rxcore.mapping.mapper import Mapper, Source
+from rxcore.mapping.options import MapOptions
+from rxcore.mapping.probability import probability_above
 from rxcore.methods import evaluation, registry
 from rxcore.methods.protocol import Predictor, Task
-from rxcore.planning import link_budget
-from rxcore.planning.probability import probability_above
-from rxcore.propagation.settings import TraceSettings
+from rxcore.propagation.tracer.settings import TraceSettings
+from rxcore.radio import link_budget
+from rxcore.radio.transmitter import Transmitter
 from rxcore.runtime import events
-from rxcore.runtime.cache import cache_folder, engine_fingerprint, fingerprint
+from rxcore.runtime.budgets import cache_folder
 from rxcore.runtime.errors import InputError
 from rxcore.runtime.files import StrPath, atomic_path
+from rxcore.runtime.fingerprints import engine_fingerprint, fingerprint
 
 DEVICES = ("auto", "cpu", "cuda")
 

@@ -22,7 +22,7 @@ from rxcore.geometry.prisms import Buildings, Vegetation
 from rxcore.geometry.terrain import Terrain
 from rxcore.io.buildings import read_buildings
 from rxcore.io.columns import counted
-from rxcore.io.rasters import Raster
+from rxcore.io.rasters import ElevationFile
 from rxcore.io.sources import Source, name_of
 from rxcore.io.transmitters import is_read, read_transmitters
 from rxcore.io.vectors import projected, valid_polygons
@@ -72,7 +72,7 @@ class Scene:
         the local UTM zone. `layers_crs` applies to layers that state no CRS. The other options
         are those of `read_buildings`.
         """
-        ground = None if terrain is None else Raster(terrain, terrain_unit, layers_crs)
+        ground = None if terrain is None else ElevationFile(terrain, terrain_unit, layers_crs)
         layers = {}
         if buildings is not None:
             layers["buildings"] = read_buildings(
@@ -201,7 +201,7 @@ def _prisms(
     return Vegetation(shapes[near], height_m, loss_db_per_m)
 
 
-def _terrain(ground: Raster, scene: Scene) -> Terrain:
+def _terrain(ground: ElevationFile, scene: Scene) -> Terrain:
     """Keep all the ground that a transmitter of this scene could stand on."""
     if scene.bounds is None:
         return ground.terrain(scene.crs)

@@ -12,7 +12,7 @@ from rxcore.api.scene import Scene
 from rxcore.geometry.crs import parse_crs
 from rxcore.geometry.grid import Bounds, Grid, bounds_of, grown
 from rxcore.geometry.readings import Readings
-from rxcore.geometry.transmitter import Transmitter
+from rxcore.radio.transmitter import Transmitter
 from rxcore.runtime.errors import InputError
 from rxcore.runtime.limits import MAX_DISTANCE_M, check_map
 

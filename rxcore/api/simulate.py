@@ -9,19 +9,19 @@ import numpy as np
 
 from rxcore.api.coverage import Coverage, make_coverage
 from rxcore.api.inputs import transmitters_of
-from rxcore.api.map_options import MapOptions
-from rxcore.api.mapping import Mapper, Source
 from rxcore.api.scene import Scene, quietly_read
 from rxcore.api.selection import TxChoice, chosen_ids, default_bounds, map_grid
 from rxcore.geometry.environment import Environment
 from rxcore.geometry.grid import Bounds, Floats, Grid
-from rxcore.geometry.transmitter import Transmitter
 from rxcore.io.transmitters import read_transmitters
+from rxcore.mapping.mapper import Mapper, Source
+from rxcore.mapping.options import MapOptions
 from rxcore.methods.protocol import Estimate, Predictor
-from rxcore.planning.link_budget import simulated_quantity
-from rxcore.propagation.settings import TraceSettings
-from rxcore.runtime.cache import fingerprint
+from rxcore.propagation.tracer.settings import TraceSettings
+from rxcore.radio.link_budget import simulated_quantity
+from rxcore.radio.transmitter import Transmitter
 from rxcore.runtime.errors import InputError
+from rxcore.runtime.fingerprints import fingerprint
 
 
 def simulate(
@@ -74,20 +74,20 @@ class _PathGain(Predictor):
     interiors: bool
 
     def key(self) -> str:
-        from rxcore.propagation.tracer import trace_key
+        from rxcore.propagation.tracer.tracing import trace_key
 
         return fingerprint(
             "map", trace_key(self.environment, self.transmitter, self.settings), self.interiors
         )
 
     def at(self, x: Floats, y: Floats) -> Estimate:
-        from rxcore.propagation.simulation import gain_at
+        from rxcore.propagation.tracer.simulation import gain_at
 
         return _certain(gain_at(self.environment, self.transmitter, self.settings, x, y))
 
     def over(self, grid: Grid) -> Estimate:
-        from rxcore.propagation.lattice import COARSE_M
-        from rxcore.propagation.simulation import gain_over
+        from rxcore.propagation.tracer.lattice import COARSE_M
+        from rxcore.propagation.tracer.simulation import gain_over
 
         # A coarse cell may be a node between which the streets of a finer map are interpolated.
         interiors = self.interiors or grid.resolution_m >= COARSE_M

@@ -46,9 +46,9 @@ def predict(
     options.check_outputs(inputs, *outputs.files, (save_model, MODEL), (residuals, LAYER))
     registry.check(method or registry.DEFAULT)
 
-    from rxcore.api.map_options import MapOptions
     from rxcore.api.selection import check_resolution, given_grid
     from rxcore.io.layer_writer import write_layer
+    from rxcore.mapping.options import MapOptions
     from rxcore.methods.evaluation import score
 
     where = (area.bounds, area.bounds_crs, mapping.resolution)

@@ -1,1 +1,1 @@
-"""Grids, buildings, terrain, transmitters and antennas: plain data in a metric CRS."""
+"""Grids, buildings, terrain and readings: plain data in a metric CRS."""

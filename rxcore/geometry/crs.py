@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from functools import lru_cache
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from pyproj import CRS
 
 from rxcore.geometry.grid import Bounds, Floats
+from rxcore.runtime import memory
 from rxcore.runtime.errors import InputError
 
 WGS84 = CRS.from_epsg(4326)
@@ -34,9 +35,9 @@ def is_on_earth(crs: CRS) -> bool:
     return (crs.is_projected or crs.is_geographic) and not crs.name.startswith("Undefined")
 
 
-@lru_cache(maxsize=32)
 def _transformer(source: str, target: str) -> pyproj.Transformer:
-    return pyproj.Transformer.from_crs(source, target, always_xy=True)
+    create = partial(pyproj.Transformer.from_crs, source, target, always_xy=True)
+    return memory.cached(("transformer", source, target), create)
 
 
 def transform(x: ArrayLike, y: ArrayLike, source: CRS, target: CRS) -> tuple[Floats, Floats]:

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from rxcore.geometry.grid import Floats, Integers
 from rxcore.geometry.prisms import Buildings, Vegetation
 from rxcore.geometry.terrain import Terrain
-from rxcore.runtime.cache import fingerprint
+from rxcore.runtime.fingerprints import fingerprint
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,10 +14,10 @@ from numpy.typing import ArrayLike, NDArray
 from rasterio.features import rasterize
 
 from rxcore.geometry.grid import Floats, Grid, Integers
-from rxcore.runtime.cache import MemoryCache, fingerprint
+from rxcore.runtime import memory
+from rxcore.runtime.fingerprints import fingerprint
 
 _BLOCK_M, _BLOCK_CELLS = 512, (32, 256)
-_heights: MemoryCache[Floats] = MemoryCache(2e8, lambda raster: raster.nbytes)
 # rasterio changes the warning filters while it burns, which two threads must not do at once.
 _rasterizing = threading.Lock()
 
@@ -77,7 +77,7 @@ class Prisms:
         side = int(np.clip(_BLOCK_M / grid.resolution_m, *_BLOCK_CELLS))
         for block, mine, theirs in grid.blocks(side) if len(self) else ():
             burn = partial(self.burn, block, self.height_m)
-            heights[mine] = _heights.get(fingerprint(self, block), burn)[theirs]
+            heights[mine] = memory.cached(("heights", self.fingerprint, block), burn)[theirs]
         return heights
 
 

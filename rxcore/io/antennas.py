@@ -8,10 +8,10 @@ from pathlib import Path
 
 import numpy as np
 
-from rxcore.geometry.antenna import Antenna
 from rxcore.geometry.grid import Floats
 from rxcore.io.sources import existing, read_text
 from rxcore.io.values import DIPOLE_DBI, parse_number
+from rxcore.radio.antenna import Antenna
 from rxcore.runtime.errors import InputError
 from rxcore.runtime.events import warn
 from rxcore.runtime.files import StrPath

@@ -15,7 +15,7 @@ from rxcore.io import values
 from rxcore.io.aliases import match
 from rxcore.io.columns import Column, Table, counted, listed
 from rxcore.io.heights import STOREY_M, estimated_heights, outlines_of, stated_heights
-from rxcore.io.rasters import Raster, is_raster, length_unit
+from rxcore.io.rasters import ElevationFile, is_raster, length_unit
 from rxcore.io.sources import Source, name_of
 from rxcore.io.surface import footprints_from_surface
 from rxcore.io.vectors import open_layer
@@ -67,9 +67,9 @@ def read_buildings(
     is "m" or "ft". `crs` applies to a source that states none.
     """
     unit = length_unit(height_unit)
-    ground = None if terrain is None else Raster(terrain, terrain_unit, crs)
+    ground = None if terrain is None else ElevationFile(terrain, terrain_unit, crs)
     if is_raster(source):
-        source, unit = footprints_from_surface(Raster(source, height_unit, crs), ground), "m"
+        source, unit = footprints_from_surface(ElevationFile(source, height_unit, crs), ground), "m"
     features = _with_tags(open_layer(source, "buildings", "polygons", crs, layer))
     table = Table.from_frame(features, name_of(source, "buildings"))
     table.option = lambda role: _OPTIONS.get(role, "")

@@ -22,7 +22,7 @@ from rasterio.windows import Window
 from rxcore.geometry.grid import Floats, Grid
 from rxcore.io.outputs import remove_sidecars
 from rxcore.runtime import events
-from rxcore.runtime.canvas import Canvas, canvases
+from rxcore.runtime.buffers import BandBuffer, band_buffers
 from rxcore.runtime.errors import InputError
 from rxcore.runtime.files import StrPath, atomic_path
 
@@ -50,19 +50,19 @@ class Raster:
 
     grid: Grid
     crs: CRS
-    canvases: dict[str, Canvas]
+    buffers: dict[str, BandBuffer]
     metadata: dict[str, Any] = field(default_factory=dict)
 
     @property
     def bands(self) -> list[str]:
         """The bands' names, in the order of the file."""
-        return list(self.canvases)
+        return list(self.buffers)
 
     def band(self, name: str) -> Floats:
         """Return a band by name, with row 0 in the north."""
-        if name not in self.canvases:
+        if name not in self.buffers:
             raise InputError(f"The map has no band {name!r}. It has: {', '.join(self.bands)}.")
-        return self.canvases[name].view()
+        return self.buffers[name].view()
 
     def windows(self, name: str) -> Iterator[tuple[Grid, Floats]]:
         """Yield a band piece by piece, so that a large one never fills memory."""
@@ -168,7 +168,7 @@ def read_geotiff(path: StrPath) -> Raster:
                     "Choose the GeoTIFF from simulate or predict."
                 )
             crs, metadata = CRS(f.crs.to_wkt()), json.loads(f.tags()[_TAG])
-            raster = Raster(grid, crs, canvases(f.descriptions, grid.shape), metadata)
+            raster = Raster(grid, crs, band_buffers(f.descriptions, grid.shape), metadata)
             for name, cells, values in _blocks(file, raster):
                 raster.band(name)[cells] = values
     except (*_GDAL_ERRORS, json.JSONDecodeError) as error:

@@ -14,7 +14,7 @@ from rxcore.geometry.grid import Floats
 from rxcore.io import values
 from rxcore.io.columns import Column, Table
 from rxcore.io.positions import centres
-from rxcore.io.rasters import HIGHEST_GROUND_M, LOWEST_GROUND_M, Raster
+from rxcore.io.rasters import HIGHEST_GROUND_M, LOWEST_GROUND_M, ElevationFile
 from rxcore.io.vectors import projected, valid_polygons
 
 STOREY_M = 3.0
@@ -66,7 +66,12 @@ def _within(numbers: Floats, lowest: float, highest: float) -> Floats:
 
 
 def stated_heights(
-    table: Table, shapes: Outlines, crs: CRS, unit: str, ground_field: Any, terrain: Raster | None
+    table: Table,
+    shapes: Outlines,
+    crs: CRS,
+    unit: str,
+    ground_field: Any,
+    terrain: ElevationFile | None,
 ) -> Floats:
     """Return each building's height from the best source that it has, or NaN."""
 

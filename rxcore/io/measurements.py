@@ -17,11 +17,11 @@ from rxcore.io.positions import read_positions
 from rxcore.io.sources import Source
 from rxcore.io.tables import read_table
 from rxcore.io.values import DECIBELS, METRES, Labels, mapped
+from rxcore.radio.link_budget import UNSTATED
 from rxcore.runtime import limits
 from rxcore.runtime.errors import InputError
 from rxcore.runtime.events import note, warn
 
-UNSTATED = "dBm"
 # What a receiver can report, in dBm. RSRP spans the NR reporting range (3GPP TS 38.133, 10.1.6).
 QUANTITIES = {"RSRP": (-156, -31), "RSCP": (-121, -25), "RSSI": (-160, -5), UNSTATED: (-160, -5)}
 # What a phone calls the signal level of each technology.

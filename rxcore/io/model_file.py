@@ -17,14 +17,14 @@ from typing import Any
 import numpy as np
 import shapely
 
-from rxcore.geometry.antenna import Antenna
 from rxcore.geometry.environment import Environment
 from rxcore.geometry.grid import Grid
 from rxcore.geometry.prisms import Buildings, Vegetation
 from rxcore.geometry.readings import Readings
 from rxcore.geometry.terrain import Terrain
-from rxcore.geometry.transmitter import Transmitter
-from rxcore.runtime.cache import Arrays
+from rxcore.radio.antenna import DEFAULT_BEAMWIDTH_DEG, Antenna
+from rxcore.radio.transmitter import Transmitter
+from rxcore.runtime.disk import Arrays
 from rxcore.runtime.errors import InputError
 from rxcore.runtime.files import StrPath, atomic_path
 from rxcore.runtime.version import __version__
@@ -108,4 +108,9 @@ def _decode(node: Any, arrays: Mapping[str, Any]) -> Any:
         return shapely.get_parts(shapely.from_wkb(shapes)) if shapes else np.empty(0, dtype=object)
     if node["$"] == "dict":
         return {key: _decode(item, arrays) for key, item in node["items"].items()}
-    return _CLASSES[node["$"]](**{k: _decode(item, arrays) for k, item in node["fields"].items()})
+    fields = {name: _decode(item, arrays) for name, item in node["fields"].items()}
+    if fields.pop("has_pattern", True) is False:  # Format 1 tabulates generic antennas too.
+        old, width_deg = fields["antenna"], fields["beamwidth_deg"] or DEFAULT_BEAMWIDTH_DEG
+        is_sector = old.horizontal_loss_db.any()
+        fields["antenna"] = Antenna(old.peak_dbi, beamwidth_deg=width_deg if is_sector else None)
+    return _CLASSES[node["$"]](**fields)

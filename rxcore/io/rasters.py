@@ -76,7 +76,7 @@ def _opened(path: Any) -> Iterator[Any]:
             yield dataset
 
 
-class Raster:
+class ElevationFile:
     """The first band of an elevation raster. `crs` applies if it states none."""
 
     def __init__(self, source: StrPath, unit: str | None = None, crs: Any = None) -> None:

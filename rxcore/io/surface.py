@@ -10,7 +10,7 @@ from scipy import ndimage
 
 from rxcore.geometry.crs import working_crs
 from rxcore.geometry.grid import Floats, Grid
-from rxcore.io.rasters import Raster, filled
+from rxcore.io.rasters import ElevationFile, filled
 from rxcore.runtime import limits
 from rxcore.runtime.errors import InputError
 from rxcore.runtime.events import note, warn
@@ -25,7 +25,9 @@ _STRAIGHTEN_CELLS = 3.0
 _TILE_CELLS = 2048
 
 
-def footprints_from_surface(surface: Raster, terrain: Raster | None) -> gpd.GeoDataFrame:
+def footprints_from_surface(
+    surface: ElevationFile, terrain: ElevationFile | None
+) -> gpd.GeoDataFrame:
     """Return what stands on the ground as polygons with `height_m`.
 
     The raster may hold elevations, or heights above the ground.

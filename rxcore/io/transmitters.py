@@ -20,9 +20,9 @@ from rxcore.io.positions import read_positions
 from rxcore.io.sources import Source, existing
 from rxcore.io.tables import read_table
 from rxcore.runtime import limits
-from rxcore.runtime.cache import fingerprint
 from rxcore.runtime.errors import InputError
 from rxcore.runtime.events import note, warn
+from rxcore.runtime.fingerprints import fingerprint
 
 # The units that each number may come in, and its lowest and highest value in the first of them.
 _NUMBERS: dict[str, tuple[values.Units, float, float]] = {

@@ -12,14 +12,14 @@ from scipy import ndimage
 
 from rxcore.geometry.environment import Environment
 from rxcore.geometry.grid import Grid
-from rxcore.geometry.transmitter import Transmitter
 from rxcore.learning.features import SCALE_DB, WIDE_M, Site
 from rxcore.learning.network import halo
 from rxcore.learning.towns import generate_town, hills
 from rxcore.learning.worlds import misplaced, plant_trees, poorly_mapped, true_world, world_gain
-from rxcore.propagation.placement import placed
-from rxcore.propagation.settings import TraceSettings
-from rxcore.runtime.cache import Arrays
+from rxcore.propagation.tracer.placement import placed
+from rxcore.propagation.tracer.settings import TraceSettings
+from rxcore.radio.transmitter import Transmitter
+from rxcore.runtime.disk import Arrays
 from rxcore.runtime.events import listening
 
 MASTS_A_TOWN = 4

@@ -5,22 +5,22 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 import shapely
 
-from rxcore.geometry.antenna import Antenna
 from rxcore.geometry.environment import Environment
 from rxcore.geometry.grid import Floats, Grid
-from rxcore.geometry.transmitter import Transmitter
-from rxcore.propagation import obstruction, summation
-from rxcore.propagation.kernels import on_all_cores
-from rxcore.propagation.lattice import LATTICE_M
-from rxcore.propagation.settings import TraceSettings
-from rxcore.propagation.simulation import gain_at, gain_over
-from rxcore.propagation.tracer import trace_key, tracer_for
-from rxcore.runtime.cache import MemoryCache, fingerprint
+from rxcore.propagation.tracer import obstruction, summation
+from rxcore.propagation.tracer.lattice import LATTICE_M
+from rxcore.propagation.tracer.settings import TraceSettings
+from rxcore.propagation.tracer.simulation import gain_at, gain_over
+from rxcore.propagation.tracer.tracing import trace_key, tracer_for
+from rxcore.radio.antenna import Antenna
+from rxcore.radio.transmitter import Transmitter
+from rxcore.runtime import memory
+from rxcore.runtime.threads import on_all_cores
 
 WIDE_M = LATTICE_M  # The network reads the tracer's own nodes.
 WIDE_CHANNELS = 28
@@ -28,8 +28,6 @@ WIDE_CHANNELS = 28
 DEEPEST_DB, SCALE_DB = 70.0, 20.0
 _NEIGHBOURHOOD_M = 100.0
 _BLOCK_NODES = 144
-
-_local_maps: MemoryCache[Floats] = MemoryCache(1e8, lambda cells: cells.nbytes)
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +37,6 @@ class Site:
     environment: Environment
     transmitter: Transmitter
     settings: TraceSettings
-    _last_map: ClassVar[tuple[str, Grid, Floats] | None] = None
 
     @cached_property
     def mast(self) -> Transmitter:
@@ -81,9 +78,9 @@ class Site:
             gain_db = gain_over(self.environment, self.mast, self.settings, padded)
             return _scaled(gain_db - self.free_space_db(x, y[:, None]))
 
-        cells = _local_maps.get(fingerprint(self, grid), excess)
+        cells = memory.cached(("excess", self.fingerprint, grid), excess)
         if padded == Grid.aligned(padded.bounds, 1.0):
-            Site._last_map = self.fingerprint, padded, cells
+            memory.put(("latest excess", self.fingerprint), (padded, cells))
         # Coarser neighbours are too far off to stand for those at 1 m.
         if grid.resolution_m >= WIDE_M:
             return np.broadcast_to(cells[1:-1, 1:-1], (3, 3, *grid.shape))
@@ -101,8 +98,8 @@ class Site:
         """
         x, y = np.floor(x) + 0.5, np.ceil(y) - 0.5
         found, missing = np.empty(x.shape, np.float32), np.ones(x.shape, dtype=bool)
-        if (last := Site._last_map) and last[0] == self.fingerprint:
-            _, grid, cells = last
+        if latest := memory.peek(("latest excess", self.fingerprint)):
+            grid, cells = latest
             rows, columns = grid.cell_of(x, y)
             missing = (rows < 0) | (columns < 0) | (rows >= grid.rows) | (columns >= grid.columns)
             found[~missing] = cells[rows[~missing], columns[~missing]]

@@ -12,13 +12,13 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from rxcore.geometry.environment import Environment
 from rxcore.geometry.grid import Bounds, Floats, Grid
-from rxcore.geometry.transmitter import Transmitter
 from rxcore.learning.paper_network import LOCAL, WIDE, Patches
 from rxcore.learning.towns import generate_town
-from rxcore.propagation.mosaic import grouped
-from rxcore.propagation.placement import placed
-from rxcore.propagation.settings import TraceSettings
-from rxcore.propagation.simulation import gain_at
+from rxcore.propagation.tiled_field import grouped
+from rxcore.propagation.tracer.placement import placed
+from rxcore.propagation.tracer.settings import TraceSettings
+from rxcore.propagation.tracer.simulation import gain_at
+from rxcore.radio.transmitter import Transmitter
 from rxcore.runtime import events
 
 BASE_WEIGHTS = Path(__file__).parent / "weights" / "paper.safetensors"

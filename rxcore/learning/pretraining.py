@@ -19,7 +19,7 @@ from rxcore.learning.devices import torch_device
 from rxcore.learning.examples import MASTS_A_TOWN, town_examples
 from rxcore.learning.features import SCALE_DB
 from rxcore.learning.network import Network
-from rxcore.propagation.simulation import warm_up
+from rxcore.propagation.tracer.simulation import warm_up
 from rxcore.runtime.events import progress, track
 from rxcore.runtime.version import __version__
 

@@ -10,9 +10,9 @@ from numpy.random import Generator
 from rxcore.geometry.environment import Environment
 from rxcore.geometry.grid import Bounds, Floats, Grid
 from rxcore.geometry.readings import Readings
-from rxcore.geometry.transmitter import Transmitter
 from rxcore.learning.worlds import world_gain
-from rxcore.propagation.settings import TraceSettings
+from rxcore.propagation.tracer.settings import TraceSettings
+from rxcore.radio.transmitter import Transmitter
 
 _CELL_M = 2.0
 

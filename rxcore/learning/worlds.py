@@ -12,12 +12,12 @@ from scipy import ndimage
 from rxcore.geometry.environment import Environment
 from rxcore.geometry.grid import Floats, Grid, grown
 from rxcore.geometry.prisms import Buildings, Vegetation
-from rxcore.geometry.transmitter import Transmitter
 from rxcore.learning.towns import smooth_noise
-from rxcore.propagation.obstruction import RIDGE_GAIN, THROUGH_M, WALLS, obstruction
-from rxcore.propagation.settings import TraceSettings
-from rxcore.propagation.summation import DOWN, EAST, MECHANISMS, NORTH
-from rxcore.propagation.tracer import tracer_for
+from rxcore.propagation.tracer.obstruction import RIDGE_GAIN, THROUGH_M, WALLS, obstruction
+from rxcore.propagation.tracer.settings import TraceSettings
+from rxcore.propagation.tracer.summation import DOWN, EAST, MECHANISMS, NORTH
+from rxcore.propagation.tracer.tracing import tracer_for
+from rxcore.radio.transmitter import Transmitter
 
 _WALLS = ["concrete", "brick", "glass", "wood", "metal"]
 _WALL_SHARES = [0.4, 0.35, 0.15, 0.07, 0.03]

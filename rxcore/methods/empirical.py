@@ -8,12 +8,12 @@ import numpy as np
 
 from rxcore.geometry.grid import Floats
 from rxcore.geometry.readings import Readings
-from rxcore.geometry.transmitter import Transmitter
 from rxcore.methods.links import link_geometry, link_table
 from rxcore.methods.offsets import fit_offsets
 from rxcore.methods.protocol import Estimate, Predictor, Task
 from rxcore.methods.training import CHUNK, in_chunks, without_uncertainty
 from rxcore.propagation.empirical import URBAN_EXPONENT, Link, log_distance_db, model_for
+from rxcore.radio.transmitter import Transmitter
 from rxcore.runtime import events
 
 # Power does not rise with distance, and no outdoor exponent in the literature is steeper.

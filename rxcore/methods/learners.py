@@ -25,7 +25,6 @@ from sklearn.tree import DecisionTreeRegressor
 
 from rxcore.geometry.grid import Floats
 from rxcore.geometry.readings import Readings
-from rxcore.geometry.transmitter import Transmitter
 from rxcore.methods.links import PROFILE, link_table
 from rxcore.methods.protocol import Estimate, Predictor, Task
 from rxcore.methods.training import (
@@ -37,6 +36,7 @@ from rxcore.methods.training import (
     training_sets,
     without_uncertainty,
 )
+from rxcore.radio.transmitter import Transmitter
 
 _MOST_READINGS = 2000
 _COMPONENTS = 4

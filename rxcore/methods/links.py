@@ -16,10 +16,12 @@ import pandas as pd
 from scipy import ndimage
 
 from rxcore.geometry.grid import Floats, Grid, Integers
-from rxcore.geometry.transmitter import Transmitter
 from rxcore.methods.protocol import Task
-from rxcore.propagation.kernels import inlined, kernel, on_all_cores
-from rxcore.runtime.cache import MemoryCache, fingerprint
+from rxcore.radio.transmitter import Transmitter
+from rxcore.runtime import memory
+from rxcore.runtime.fingerprints import fingerprint
+from rxcore.runtime.kernels import inlined, kernel
+from rxcore.runtime.threads import on_all_cores
 
 PROFILE = [f"profile_{part}_m" for part in range(24)]
 _PATH = ["line_of_sight", "diffraction_db", "built_share", "roof_height_m", "density"]
@@ -39,9 +41,6 @@ class _Relief(NamedTuple):
     ground_m: Floats
     roof_m: Floats
     density: Floats
-
-
-_reliefs: MemoryCache[_Relief] = MemoryCache(16)
 
 
 def link_geometry(task: Task, transmitter: Transmitter, x: Floats, y: Floats) -> pd.DataFrame:
@@ -95,7 +94,7 @@ def _relief(task: Task, transmitter: Transmitter, cell_m: float) -> _Relief:
         return _Relief(cell_m, ground_m, roof_m, density)
 
     key = fingerprint(task.environment, transmitter.x, transmitter.y, cell_m)
-    return _reliefs.get(key, rasterize)
+    return memory.cached(("relief", key), rasterize)
 
 
 @kernel

@@ -9,10 +9,10 @@ import numpy as np
 
 from rxcore.geometry.grid import Floats, Grid
 from rxcore.geometry.readings import Readings
-from rxcore.geometry.transmitter import Transmitter
 from rxcore.methods.protocol import Estimate, Predictor, Task
 from rxcore.methods.training import training_sets
-from rxcore.runtime.cache import Arrays
+from rxcore.radio.transmitter import Transmitter
+from rxcore.runtime.disk import Arrays
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,6 @@ from safetensors.torch import load_file
 
 from rxcore.geometry.grid import Floats, Grid, bounds_of, grown
 from rxcore.geometry.readings import Readings
-from rxcore.geometry.transmitter import Transmitter
 from rxcore.learning.devices import torch_device
 from rxcore.learning.paper_data import AREA_M, BASE_WEIGHTS, Area, generated_area, pretraining_set
 from rxcore.learning.paper_network import PaperNetwork, Patches
@@ -32,9 +31,11 @@ from rxcore.methods.training import (
     training_sets,
     without_uncertainty,
 )
-from rxcore.runtime import events
-from rxcore.runtime.cache import Arrays, disk_cache, fingerprint
+from rxcore.radio.transmitter import Transmitter
+from rxcore.runtime import disk, events
+from rxcore.runtime.disk import Arrays
 from rxcore.runtime.errors import InputError
+from rxcore.runtime.fingerprints import fingerprint
 
 AUGMENTATION = 3
 EPOCHS = 300
@@ -106,7 +107,7 @@ def pretrained(area: Area, schedule: Schedule, seed: int, device: str) -> PaperN
         return _arrays(network)
 
     key = fingerprint("paper", area, schedule, seed, torch_device(device).type)
-    return _network(disk_cache.get(key, pretrain), device)
+    return _network(disk.cached(key, pretrain), device)
 
 
 def examples(area: Area, readings: Readings, offset_db: float) -> tuple[Patches, torch.Tensor]:

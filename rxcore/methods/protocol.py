@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 from rxcore.geometry.environment import Environment
 from rxcore.geometry.grid import Floats, Grid
 from rxcore.geometry.readings import Readings
-from rxcore.geometry.transmitter import Transmitter
-from rxcore.propagation.settings import TraceSettings
-from rxcore.runtime.cache import Arrays
+from rxcore.propagation.tracer.settings import TraceSettings
+from rxcore.radio.transmitter import Transmitter
+from rxcore.runtime.disk import Arrays
 from rxcore.runtime.errors import InputError
 
 

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from functools import partial
 
 from rxcore.geometry.grid import Floats, Grid
-from rxcore.geometry.transmitter import Transmitter
 from rxcore.methods.offsets import fit_offsets
 from rxcore.methods.protocol import Estimate, Predictor, Task
 from rxcore.methods.training import without_uncertainty
-from rxcore.propagation.simulation import gain_at, gain_over
+from rxcore.propagation.tracer.simulation import gain_at, gain_over
+from rxcore.radio.transmitter import Transmitter
 
 
 @dataclass(frozen=True)

@@ -10,9 +10,9 @@ import pandas as pd
 
 from rxcore.geometry.grid import Floats
 from rxcore.geometry.readings import CELL_M, Readings
-from rxcore.geometry.transmitter import Transmitter
 from rxcore.learning.augmentation import augment
 from rxcore.methods.protocol import Estimate, Predictor, Task
+from rxcore.radio.transmitter import Transmitter
 from rxcore.runtime import events
 from rxcore.runtime.errors import InputError
 
@@ -49,7 +49,7 @@ def training_sets(task: Task, default_size: int = 1) -> Iterator[tuple[Transmitt
 
 def simulated_gain_db(task: Task, transmitter: Transmitter, x: Floats, y: Floats) -> Floats:
     """Return the traced path gain at points. The tracer is imported only if it is needed."""
-    from rxcore.propagation.simulation import gain_at
+    from rxcore.propagation.tracer.simulation import gain_at
 
     return gain_at(task.environment, transmitter, task.settings, x, y)
 

@@ -1,1 +1,1 @@
-"""Best server, SINR, contours and where to measure next."""
+"""Questions asked of a map or a model: contours, zones and where to measure next."""

@@ -12,10 +12,9 @@ from rasterio.features import geometry_mask, shapes
 
 from rxcore.geometry.grid import Floats, Integers
 from rxcore.io.geotiff import Raster
+from rxcore.mapping.mapper import UNREACHED
 from rxcore.runtime import events
 
-# A band that maps have only if no transmitter reaches some cells: 1 there, and 0 elsewhere.
-UNREACHED = "unreached"
 _WINDOW_CELLS = 2048
 
 

@@ -1,1 +1,1 @@
-"""The ray tracer, materials and empirical models."""
+"""Path loss: the ray tracer, materials, building entry and the empirical models."""

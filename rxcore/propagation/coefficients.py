@@ -8,7 +8,7 @@ import numpy as np
 from scipy import special
 
 from rxcore.geometry.grid import Floats
-from rxcore.propagation.kernels import inlined, kernel
+from rxcore.runtime.kernels import inlined, kernel
 
 TE, TM = 0, 1  # The electric field lies along the surface, or in the plane of incidence.
 _STEPS = 256

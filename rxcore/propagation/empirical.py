@@ -1,7 +1,7 @@
 """Empirical models of the median path loss between isotropic antennas.
 
 Each formula takes a link and the kind of area, and returns dB. Each is evaluated as published,
-also outside the range that it was fitted to; `Model.objections` says when that happens.
+also outside the range that it was fitted to; `PathLossModel.objections` says when that happens.
 """
 
 from __future__ import annotations
@@ -14,7 +14,7 @@ from numpy import log10
 from numpy.typing import ArrayLike
 
 from rxcore.geometry.grid import Floats
-from rxcore.geometry.transmitter import SPEED_OF_LIGHT_M_S
+from rxcore.radio.transmitter import SPEED_OF_LIGHT_M_S
 from rxcore.runtime.errors import InputError
 
 AREAS = ("urban", "metropolitan", "suburban", "rural")
@@ -148,7 +148,7 @@ def _rural_macro_db(link: Link) -> tuple[Floats, Floats]:
     return in_sight_db, hidden_db
 
 
-class Model(NamedTuple):
+class PathLossModel(NamedTuple):
     """`ranges` holds the lowest and highest valid value of fields of the link."""
 
     title: str
@@ -179,16 +179,20 @@ def _ranges(*limits: tuple[float, float]) -> dict[str, tuple[float, float]]:
 
 
 MODELS = {
-    "free_space": Model("Free space", lambda link, _: log_distance_db(link, 2), {}),
-    "log_distance": Model("The log-distance model", lambda link, _: log_distance_db(link), {}),
-    "hata": Model("Okumura-Hata", hata_db, _ranges((1e3, 20e3), (150, 2000), (30, 200), (1, 10))),
-    "walfisch_ikegami": Model(
+    "free_space": PathLossModel("Free space", lambda link, _: log_distance_db(link, 2), {}),
+    "log_distance": PathLossModel(
+        "The log-distance model", lambda link, _: log_distance_db(link), {}
+    ),
+    "hata": PathLossModel(
+        "Okumura-Hata", hata_db, _ranges((1e3, 20e3), (150, 2000), (30, 200), (1, 10))
+    ),
+    "walfisch_ikegami": PathLossModel(
         "COST 231 Walfisch-Ikegami",
         walfisch_ikegami_db,
         _ranges((20, 5e3), (800, 2000), (4, 50), (1, 3)),
         reads_map=True,
     ),
-    "tr38901": Model(
+    "tr38901": PathLossModel(
         "3GPP TR 38.901",
         tr38901_db,
         _ranges((10, 5e3), (500, 100e3), (10, 25), (1.5, 22.5)),
@@ -198,7 +202,7 @@ MODELS = {
 _RURAL_RANGES = _ranges((10, 5e3), (500, 30e3), (10, 150), (1, 10))
 
 
-def model_for(name: str, area: str) -> Model:
+def model_for(name: str, area: str) -> PathLossModel:
     """Return a model with the ranges that hold in this kind of area."""
     if area not in AREAS:
         raise InputError(f"There is no area {area!r}. Choose from: {', '.join(AREAS)}.")

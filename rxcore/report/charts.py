@@ -12,7 +12,7 @@ from matplotlib.ticker import NullFormatter, StrMethodFormatter
 
 from rxcore.geometry.grid import Bounds
 from rxcore.geometry.prisms import Buildings
-from rxcore.geometry.transmitter import Transmitter
+from rxcore.radio.transmitter import Transmitter
 from rxcore.report.plots import dot_size, plan_view
 
 _PANELS_PER_ROW = 5

@@ -13,9 +13,9 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from rxcore.geometry.grid import Floats, Grid
-from rxcore.geometry.transmitter import Transmitter
 from rxcore.methods import registry
 from rxcore.methods.comparison import Comparison
+from rxcore.radio.transmitter import Transmitter
 from rxcore.report.charts import curve_figure, residual_figure, scatter_figure
 from rxcore.report.plots import map_figure
 from rxcore.runtime.version import __version__

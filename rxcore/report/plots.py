@@ -16,7 +16,7 @@ from shapely.plotting import patch_from_polygon
 from rxcore.geometry.grid import Bounds, Floats, Grid
 from rxcore.geometry.prisms import Buildings
 from rxcore.geometry.readings import Readings
-from rxcore.geometry.transmitter import Transmitter
+from rxcore.radio.transmitter import Transmitter
 from rxcore.runtime.files import StrPath, atomic_path
 
 DPI = 130

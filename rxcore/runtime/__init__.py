@@ -1,1 +1,1 @@
-"""Errors, progress, the cache, and running jobs locally or on Dask."""
+"""Errors, events, caches, threads, compiled kernels, and jobs run here or on Dask."""

@@ -6,20 +6,19 @@ import threading
 import warnings
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from functools import cache, partial
 from typing import Any, NamedTuple
 
-from rxcore.runtime import events
-from rxcore.runtime.cache import Arrays, disk_cache
+from rxcore.runtime import disk, events
+from rxcore.runtime.disk import Arrays
 from rxcore.runtime.errors import InputError, RxcoreError
+from rxcore.runtime.fingerprints import engine_fingerprint
 from rxcore.runtime.version import __version__
 
 CONNECT_TIMEOUT_S = 10
 # Enough to keep every worker busy, and few enough that finished results do not pile up.
 _JOBS_AHEAD_PER_WORKER = 4
-# The kernels use every core themselves, and may not be entered by two threads at once.
+# A job uses every core itself, so a worker with several threads would only multiply its memory.
 _ONE_AT_A_TIME = threading.Lock()
 
 
@@ -38,25 +37,7 @@ def run_jobs(
         yield from _run_on_cluster(compute, shared, jobs, scheduler)
     else:
         for job in jobs:
-            yield disk_cache.get(job.key, partial(compute, shared, *job.arguments))
-
-
-@contextmanager
-def one_behind() -> Iterator[Callable[..., None]]:
-    """Yield a function that runs calls in order on another thread, one behind the caller at most.
-
-    Their errors are raised here. The caller keeps the long work, which Ctrl-C can then interrupt.
-    """
-    with ThreadPoolExecutor(1) as pool:
-        last = pool.submit(lambda: None)
-
-        def later(function: Callable[..., None], *arguments: Any) -> None:
-            nonlocal last
-            last.result()
-            last = pool.submit(function, *arguments)
-
-        yield later
-        last.result()
+            yield disk.cached(job.key, partial(compute, shared, *job.arguments))
 
 
 def _run_on_cluster(
@@ -72,9 +53,9 @@ def _run_on_cluster(
                 return client.submit(lambda: [shared], pure=False)
 
         def start(job: Job) -> Callable[[], Arrays]:
-            if (arrays := disk_cache.load(job.key)) is not None:
+            if (arrays := disk.load(job.key)) is not None:
                 return lambda: arrays
-            work = partial(_work, compute, job.arguments, __version__)
+            work = partial(_work, compute, job.arguments, engine_fingerprint())
             return partial(_collect, job, client.submit(work, send_shared(), pure=False), scheduler)
 
         ahead = _JOBS_AHEAD_PER_WORKER * max(1, len(client.nthreads()))
@@ -102,11 +83,14 @@ def _connect(scheduler: str) -> Any:
 
 
 def _work(
-    compute: Callable[..., Arrays], arguments: tuple[Any, ...], version: str, shared: list[Any]
+    compute: Callable[..., Arrays], arguments: tuple[Any, ...], engine: str, shared: list[Any]
 ) -> tuple[Arrays, list[events.Event]]:
     """Run on a worker, and return what the job had to say along with its result."""
-    if version != __version__:
-        raise RxcoreError(f"A Dask worker has rxcore {__version__}. Install {version} there.")
+    if engine != engine_fingerprint():  # Its results would be cached as those of the client.
+        raise RxcoreError(
+            f"A Dask worker has rxcore {__version__}, with other source or weights than here. "
+            "Install the same build on every machine."
+        )
     said: list[events.Event] = []
     with _ONE_AT_A_TIME, events.listening(said.append):
         return compute(shared[0], *arguments), said
@@ -125,5 +109,5 @@ def _collect(job: Job, future: Any, scheduler: str) -> Arrays:
     for event in said:
         if event["event"] != "progress":
             events.emit(event)
-    disk_cache.store(job.key, arrays)
+    disk.store(job.key, arrays)
     return arrays

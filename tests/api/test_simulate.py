@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 
 import rxcore
-from rxcore.propagation import simulation
-from rxcore.runtime import canvas
+from rxcore.propagation.tracer import simulation
+from rxcore.runtime import buffer
 from tests import town
 
 SCENE = rxcore.Scene.from_files(town.buildings())
@@ -78,9 +78,9 @@ def test_a_network_follows_from_its_transmitters_own_maps():
 @pytest.mark.parametrize("options", [{}, {"indoor": "traditional", "range_m": 70}])
 def test_a_tiled_map_on_disk_equals_the_untiled_one(monkeypatch, options):
     whole = simulate(per_transmitter=True, **options)
-    monkeypatch.setattr(canvas, "IN_MEMORY_BYTES", 0)
+    monkeypatch.setattr(buffer, "IN_MEMORY_BYTES", 0)
     tiled = simulate(per_transmitter=True, tile_cells=37, **options)
-    assert tiled.canvases["rx_dbm"].on_disk
+    assert tiled.buffers["rx_dbm"].on_disk
     assert_same(tiled, whole, atol=0.1)
 
 

@@ -4,7 +4,7 @@ import pytest
 from rxcore import InputError
 from rxcore.geometry.crs import parse_crs, transform
 from rxcore.io import rasters
-from rxcore.io.rasters import Raster
+from rxcore.io.rasters import ElevationFile
 from tests.files import NORTH, UTM, WEST, raster, saved
 
 WORKING = parse_crs(UTM)
@@ -26,7 +26,7 @@ def sloping(path, crs=UTM, step=10, scale=1, change=lambda values: None, **optio
 
 
 def error_m(path, unit=None):
-    return abs(Raster(path, unit).terrain(WORKING).at(X, Y) - slope_m(X, Y)).max()
+    return abs(ElevationFile(path, unit).terrain(WORKING).at(X, Y) - slope_m(X, Y)).max()
 
 
 @pytest.mark.parametrize(("crs", "step"), [(UTM, 10), (4326, 0.0002), (3857, 15), (3035, 10)])
@@ -39,7 +39,7 @@ def test_feet_are_stated_by_the_file_or_the_user(tmp_path):
     path = sloping(tmp_path / "b.tif", FEET, 30, scale=1 / 0.3048)
     assert error_m(path, "ft") < 0.02
     with pytest.raises(InputError, match=r"feet or in metres.*--terrain-unit"):
-        Raster(path)
+        ElevationFile(path)
 
 
 @pytest.mark.parametrize(
@@ -50,22 +50,22 @@ def test_nodata_is_filled_whether_declared_or_not(tmp_path, marker, nodata):
         values[22:28, 22:28] = values[:, 80:] = marker
 
     path = sloping(tmp_path / "dem.tif", change=punch, nodata=nodata)
-    terrain = Raster(path).terrain(WORKING)
+    terrain = ElevationFile(path).terrain(WORKING)
     assert error_m(path) < 0.5
     assert terrain.at(WEST + 990, NORTH - 505) == pytest.approx(slope_m(WEST + 795, NORTH - 505))
 
 
 def test_a_huge_raster_is_coarsened_and_not_cut(tmp_path, monkeypatch):
     monkeypatch.setattr(rasters, "_TERRAIN_CELLS", 400)
-    terrain = Raster(path := sloping(tmp_path / "dem.tif")).terrain(WORKING)
+    terrain = ElevationFile(path := sloping(tmp_path / "dem.tif")).terrain(WORKING)
     assert (terrain.grid.shape, terrain.grid.resolution_m) == ((20, 20), 50)
     assert error_m(path) < 0.5
 
 
 def test_what_is_not_terrain_is_refused(tmp_path):
     with pytest.raises(InputError, match="no CRS"):
-        Raster(raster(tmp_path / "a.tif", np.ones((4, 4)), crs=None))
+        ElevationFile(raster(tmp_path / "a.tif", np.ones((4, 4)), crs=None))
     with pytest.raises(InputError, match="no elevations"):
-        Raster(raster(tmp_path / "b.tif", np.full((4, 4), -9999))).terrain(WORKING)
+        ElevationFile(raster(tmp_path / "b.tif", np.full((4, 4), -9999))).terrain(WORKING)
     with pytest.raises(InputError, match="cannot be read as a raster"):
-        Raster(saved(tmp_path, "not a raster", "c.tif"))
+        ElevationFile(saved(tmp_path, "not a raster", "c.tif"))

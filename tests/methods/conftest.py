@@ -5,8 +5,8 @@ import shapely
 from rxcore.geometry.environment import Environment
 from rxcore.geometry.prisms import Buildings
 from rxcore.geometry.readings import Readings
-from rxcore.geometry.transmitter import Transmitter
 from rxcore.methods.protocol import Task
+from rxcore.radio.transmitter import Transmitter
 
 
 @pytest.fixture(scope="session")

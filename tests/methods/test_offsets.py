@@ -3,11 +3,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from rxcore.geometry.antenna import Antenna
 from rxcore.geometry.environment import Environment
 from rxcore.geometry.readings import Readings
 from rxcore.methods import registry
-from rxcore.propagation.settings import TraceSettings
+from rxcore.propagation.tracer.settings import TraceSettings
+from rxcore.radio.antenna import Antenna
 from rxcore.runtime import events
 
 X, Y = np.array([1000.0]), np.array([0.0])

@@ -7,7 +7,7 @@ from pyproj import CRS
 from rxcore.geometry.grid import Grid
 from rxcore.io.geotiff import Raster
 from rxcore.planning.contours import contours, zone_shares
-from rxcore.runtime.canvas import canvases
+from rxcore.runtime.buffers import band_buffers
 from rxcore.runtime.errors import RxcoreWarning
 
 LEVELS = [[-70, -70, -90, -110], [-70, np.nan, -90, -110]]
@@ -17,7 +17,7 @@ def raster(**bands):
     """Cells are 100 m, so each is 0.01 km2."""
     shape = np.shape(bands["rx_dbm"])
     grid = Grid(0, 100 * shape[0], 100, *shape)
-    made = Raster(grid, CRS(32633), canvases(bands, shape), {"indoor": None})
+    made = Raster(grid, CRS(32633), band_buffers(bands, shape), {"indoor": None})
     for name, values in bands.items():
         made.band(name)[:] = values
     return made

@@ -8,10 +8,10 @@ from rxcore.geometry.environment import Environment
 from rxcore.geometry.grid import Grid
 from rxcore.geometry.prisms import Buildings, Vegetation
 from rxcore.geometry.terrain import Terrain
-from rxcore.geometry.transmitter import Transmitter
-from rxcore.propagation.settings import TraceSettings
-from rxcore.propagation.simulation import gain_over
-from rxcore.propagation.tracer import tracer_for
+from rxcore.propagation.tracer.settings import TraceSettings
+from rxcore.propagation.tracer.simulation import gain_over
+from rxcore.propagation.tracer.tracing import tracer_for
+from rxcore.radio.transmitter import Transmitter
 
 MHZ, RX_M = 2400.0, 1.5
 DEFAULT = TraceSettings()

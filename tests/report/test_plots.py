@@ -5,7 +5,7 @@ from matplotlib.image import imread
 
 from rxcore.geometry.grid import Grid
 from rxcore.geometry.prisms import Buildings
-from rxcore.geometry.transmitter import Transmitter
+from rxcore.radio.transmitter import Transmitter
 from rxcore.report.plots import draw_map, map_figure
 
 GRID = Grid(500_000, 4_000_100, 1, 100, 100)

@@ -10,6 +10,7 @@ from rxcore.runtime import events, jobs
 from tests import town
 
 distributed = pytest.importorskip("distributed")
+pytestmark = pytest.mark.usefixtures("empty_cache")
 
 
 @pytest.fixture(scope="module")
@@ -17,11 +18,6 @@ def cluster():
     local = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
     with distributed.LocalCluster(n_workers=2, threads_per_worker=2, **local) as cluster:
         yield cluster
-
-
-@pytest.fixture(autouse=True)
-def empty_cache(monkeypatch, tmp_path):
-    monkeypatch.setenv("RXCORE_CACHE_DIR", str(tmp_path))
 
 
 def test_results_come_in_order_with_their_warnings_and_are_cached(cluster):
@@ -74,18 +70,9 @@ def test_a_map_survives_a_worker_that_is_killed_mid_job(cluster, monkeypatch):
         np.testing.assert_array_equal(found.band(name), expected.band(name))
 
 
-def test_calls_behind_keep_their_order_and_their_errors():
-    done = []
-    with pytest.raises(ZeroDivisionError), jobs.one_behind() as later:
-        for number in range(50):
-            later(done.append, number)
-        later(divmod, 1, 0)
-    assert done == list(range(50))
-
-
-def test_a_worker_of_another_version_is_refused(cluster, monkeypatch):
-    monkeypatch.setattr(jobs, "__version__", "99")
-    with pytest.raises(rxcore.RxcoreError, match="Install 99 there"):
+def test_a_worker_with_other_source_is_refused(cluster, monkeypatch):
+    monkeypatch.setattr(jobs, "engine_fingerprint", lambda: "same version, other source")
+    with pytest.raises(rxcore.RxcoreError, match="other source or weights"):
         next(jobs.run_jobs(dict, {}, [jobs.Job("", ())], cluster.scheduler_address))
 
 

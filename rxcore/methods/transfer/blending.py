@@ -8,7 +8,7 @@ import numpy as np
 
 from rxcore.geometry.grid import Floats, Grid, Integers
 from rxcore.learning.features import WIDE_M
-from rxcore.propagation.lattice import nodes_of
+from rxcore.propagation.tracer.lattice import nodes_of
 
 # Node (0, 0), from which all the others are numbered.
 _FIRST_NODE = Grid(0.0, 0.0, WIDE_M, 1, 1)

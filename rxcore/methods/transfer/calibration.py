@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from rxcore.geometry.antenna import wrap_deg
 from rxcore.methods.transfer.posterior import Posterior
+from rxcore.radio.antenna import wrap_deg
 from rxcore.runtime.events import warn
 
 # The table is questioned if this share of the hypotheses is off by more than these.

@@ -16,13 +16,12 @@ from rxcore.methods.transfer.evidence import Evidence
 from rxcore.methods.transfer.inference import cholesky, fixed_covariance, inverse_of
 from rxcore.methods.transfer.links import Links
 from rxcore.methods.transfer.priors import Priors
-from rxcore.propagation.mosaic import grouped
-from rxcore.runtime.cache import MemoryCache, fingerprint
+from rxcore.propagation.tiled_field import grouped
+from rxcore.runtime import memory
+from rxcore.runtime.fingerprints import fingerprint
 
 _SAMPLE = 256
 _SMALLEST_SQUARE_M, _DOUBLINGS = 64, 7
-
-_matrices: MemoryCache[Floats] = MemoryCache(1e8, lambda matrix: matrix.nbytes)
 
 
 class Certainty:
@@ -42,14 +41,14 @@ class Certainty:
 
     def whiten(self) -> Floats:
         """Return the inverse Cholesky factor of the whole covariance."""
-        return _matrices.get(f"{self._key} inverse", lambda: inverse_of(self._whole_factor()))
+        return memory.cached(f"{self._key} inverse", lambda: inverse_of(self._whole_factor()))
 
     def solve(self, values: Floats) -> Floats:
         """Multiply rows of values by the covariance's inverse."""
         return linalg.cho_solve((self._whole_factor(), True), values.T, check_finite=False).T
 
     def _whole_factor(self) -> Floats:
-        return _matrices.get(self._key, partial(self._factor, slice(None), self._evidence.noise))
+        return memory.cached(self._key, partial(self._factor, slice(None), self._evidence.noise))
 
     def parts(self, links: Links) -> Iterator[tuple[Integers, Callable[[Floats], Floats]]]:
         """Yield rows of points, and what takes their covariance with the evidence to the answer."""
@@ -64,7 +63,7 @@ class Certainty:
             # One that stands for several is as much less noisy.
             noise = self._evidence.noise[sample] * np.minimum(limit / rarity[sample], 1)
             make = partial(self._whitener, sample, noise)
-            whiten = _matrices.get(f"{self._key} {centre}", make)
+            whiten = memory.cached(f"{self._key} {centre}", make)
             yield rows, partial(_explained, sample, whiten)
 
     def _factor(self, rows: Integers | slice, noise: Floats) -> Floats:

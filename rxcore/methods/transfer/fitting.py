@@ -13,7 +13,6 @@ import torch
 from rxcore.geometry.environment import Environment
 from rxcore.geometry.grid import Grid
 from rxcore.geometry.readings import Readings
-from rxcore.geometry.transmitter import Transmitter
 from rxcore.learning.features import Site
 from rxcore.learning.network import SHIPPED_WEIGHTS, load_network
 from rxcore.methods.protocol import Predictor, Task
@@ -25,11 +24,14 @@ from rxcore.methods.transfer.planned import Planned, nearest
 from rxcore.methods.transfer.posterior import Posterior, fit_posterior
 from rxcore.methods.transfer.predictors import Measured
 from rxcore.methods.transfer.priors import Priors
-from rxcore.methods.transfer.threads import one_thread_each
 from rxcore.methods.transfer.view import View
-from rxcore.propagation import simulation
-from rxcore.runtime.cache import Arrays, disk_cache, fingerprint
+from rxcore.propagation.tracer import simulation
+from rxcore.radio.transmitter import Transmitter
+from rxcore.runtime import disk
+from rxcore.runtime.disk import Arrays
 from rxcore.runtime.events import note, track
+from rxcore.runtime.fingerprints import fingerprint
+from rxcore.runtime.threads import single_threaded_libraries
 
 # More cells than this add nothing once they are merged into the points of the process.
 _MOST_CELLS = 100_000
@@ -43,9 +45,7 @@ def fit(task: Task, priors: Priors = PRIORS) -> dict[str, Predictor]:
     def state_of(view: View, evidence: Evidence) -> Arrays:
         mast, weights = view.site.transmitter, [each.numpy() for each in view.network.parameters()]
         key = fingerprint(view.site, mast, weights, evidence, priors, augmentation, task.seed)
-        state = disk_cache.get(
-            key, partial(_learn, view, evidence, priors, augmentation, task.seed)
-        )
+        state = disk.cached(key, partial(_learn, view, evidence, priors, augmentation, task.seed))
         if outliers := len(evidence) - len(state["rows"]):
             places = f"{outliers} of {len(evidence)} places"
             note(f"{mast.tx_id}: left out the readings at {places} as outliers.")
@@ -83,7 +83,7 @@ def _learn(view: View, evidence: Evidence, priors: Priors, augmentation: int, se
     }
 
 
-@one_thread_each()
+@single_threaded_libraries()
 def _predictors(
     task: Task, priors: Priors, state_of: Callable[[View, Evidence], Arrays]
 ) -> dict[str, Predictor]:

@@ -8,12 +8,14 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from rxcore.geometry.antenna import DEFAULT_BEAMWIDTH_DEG, lobe_loss_db
 from rxcore.geometry.grid import Floats
-from rxcore.geometry.transmitter import Transmitter
 from rxcore.methods.transfer.links import Links
 from rxcore.methods.transfer.priors import Belief, Priors
-from rxcore.propagation.kernels import Single, inlined, kernel, single_exp
+from rxcore.radio.antenna import DEFAULT_BEAMWIDTH_DEG, Beam
+from rxcore.radio.antenna_loss import antenna_loss_db, softly_limited
+from rxcore.radio.transmitter import Transmitter
+from rxcore.runtime.fastmath import single_exp
+from rxcore.runtime.kernels import Single, inlined, kernel
 
 DIMENSIONS = 12
 # The noise floor sets in over about this many dB.
@@ -25,7 +27,7 @@ _OMNI_WIDENING = 3.0
 # A pattern that varies by no more than this all round is no sector.
 _OMNI_RIPPLE_DB = 6.0
 _NODE, _NODE_WEIGHT, _CENTRE_WEIGHT = Single(3**0.5), Single(1 / 6), Single(2 / 3)
-_ONE, _HALF, _TINY, _CIRCLE_DEG = Single(1), Single(0.5), Single(1e-6), Single(360)
+_ONE, _HALF = Single(1), Single(0.5)
 
 
 class Hypotheses:
@@ -54,7 +56,7 @@ class Hypotheses:
             self.turn_deg = np.where(wrong, anywhere_deg, priors.azimuth_error_deg * turn)
             self.is_sector = np.ones_like(wrong)
         if transmitter.has_pattern:
-            is_aimed = np.ptp(transmitter.antenna.horizontal_loss_db) > _OMNI_RIPPLE_DB
+            is_aimed = np.ptp(transmitter.antenna.cuts_db[0]) > _OMNI_RIPPLE_DB
             self.is_sector = np.full_like(self.is_sector, is_aimed)
         stated_deg = transmitter.beamwidth_deg or DEFAULT_BEAMWIDTH_DEG
         self.beamwidth_deg = positive(Belief(stated_deg, priors.beamwidth_spread))
@@ -81,24 +83,26 @@ class Hypotheses:
 
     def antenna_db(self, links: Links) -> Floats:
         """Return the gain against the antenna's peak, shape (hypotheses, points)."""
-        transmitter = self.transmitter
-        if transmitter.has_pattern:
-            right_deg = links.departure_deg - (transmitter.boresight_deg + self.turn_deg)
-            down_deg = links.down_deg - self.downtilt_deg * np.cos(np.radians(right_deg))
-            gain_dbi = transmitter.antenna.gain_dbi(right_deg, down_deg)
-            found = (transmitter.antenna.peak_dbi - gain_dbi).astype(np.float32)
-        else:
-            found = np.empty((len(self.normals), len(links)), np.float32)
+        found = np.empty((len(self.normals), len(links)), np.float32)
         paths = np.array([links.departure_deg, links.down_deg, np.log(links.focus)], np.float32)
-        _fill_antenna_db(self._beams, transmitter.has_pattern, paths, found)
+        _fill_antenna_db(self._beams, self.transmitter.antenna.cuts_db, paths, found)
         return found
 
     @cached_property
     def _beams(self) -> Floats:
-        across = self.transmitter.boresight_deg + self.turn_deg, self.beamwidth_deg
-        down = self.downtilt_deg, self.vertical_beamwidth_deg
-        depths = self.back_loss_db, self.vertical_loss_db, self.deepest_db + self.vertical_loss_db
-        return np.hstack([*across, *down, *depths, self.blur], dtype=np.float32)
+        """The fields of each hypothesis's `Beam`, then the depth of its nulls and its blur."""
+        columns = np.broadcast_arrays(
+            self.transmitter.boresight_deg + self.turn_deg,
+            self.downtilt_deg,
+            self.beamwidth_deg,
+            self.vertical_beamwidth_deg,
+            self.back_loss_db,
+            self.vertical_loss_db,
+            self.transmitter.beam.max_loss_db,
+            self.deepest_db + self.vertical_loss_db,
+            self.blur,
+        )
+        return np.hstack(columns, dtype=np.float32)
 
     def mean_db(self, links: Links) -> Floats:
         """Return the latent level that the physics expects, up to an offset."""
@@ -180,28 +184,19 @@ def _add_moments(
 
 
 @kernel
-def _fill_antenna_db(beams: Floats, has_pattern: bool, paths: Floats, out: Floats) -> None:
-    """With a pattern, `out` comes holding its losses. Scatter near the mast fills their nulls."""
+def _fill_antenna_db(beams: Floats, cuts_db: Floats, paths: Floats, out: Floats) -> None:
+    """Average the antenna function over the spread of departure angles.
+
+    The gain is -(f L + (1 - f) L_diffuse), where L is the loss in the mean direction and
+    f = focus^blur. Scatter near the mast also fills the nulls of a measured pattern.
+    """
     departure_deg, down_deg, log_focus = paths[0], paths[1], paths[2]
     for number in range(len(beams)):
-        aim_deg, width_deg, tilt_deg, height_deg, back_db, under_db, null_db, blur = beams[number]
-        line = out[number]
+        row, line = beams[number], out[number]
+        beam = Beam(row[0], row[1], row[2], row[3], row[4], row[5], row[6])
+        null_db, blur = row[7], row[8]
+        antenna_loss_db(beam, cuts_db, departure_deg, down_deg, line)
         for point in range(len(line)):
-            right_deg = departure_deg[point] - aim_deg
-            right_deg -= _CIRCLE_DEG * np.rint(right_deg / _CIRCLE_DEG)
-            if has_pattern:
-                loss_db = _limited(line[point], null_db)
-            else:
-                loss_db = _limited(_lobe_loss_db(right_deg, width_deg), back_db)
-                loss_db += _limited(_lobe_loss_db(down_deg[point] - tilt_deg, height_deg), under_db)
+            loss_db = softly_limited(line[point], null_db) if cuts_db.size else line[point]
             focus = single_exp(blur * log_focus[point])
-            line[point] = -loss_db * focus - (_ONE - focus) * _DIFFUSE_SHARE * back_db
-
-
-_lobe_loss_db = inlined(lobe_loss_db)
-
-
-@inlined
-def _limited(loss_db: Single, depth_db: Single) -> Single:
-    """Return a loss that levels off smoothly at a depth."""
-    return loss_db * depth_db / np.sqrt(np.square(loss_db) + np.square(depth_db) + _TINY)
+            line[point] = -loss_db * focus - (_ONE - focus) * _DIFFUSE_SHARE * beam.back_loss_db

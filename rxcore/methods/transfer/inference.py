@@ -15,12 +15,12 @@ from numpy.random import Generator
 from scipy import linalg, optimize
 
 from rxcore.geometry.grid import Floats
-from rxcore.geometry.transmitter import Transmitter
 from rxcore.methods.transfer import process
 from rxcore.methods.transfer.evidence import Evidence
 from rxcore.methods.transfer.hypotheses import DIMENSIONS, Hypotheses
 from rxcore.methods.transfer.priors import Priors
-from rxcore.methods.transfer.threads import one_thread_each
+from rxcore.radio.transmitter import Transmitter
+from rxcore.runtime.threads import single_threaded_libraries
 
 LogLikelihood = Callable[[Floats], Floats]
 
@@ -37,7 +37,7 @@ class Inferred(NamedTuple):
     variances: Floats
 
 
-@one_thread_each()
+@single_threaded_libraries()
 def infer(transmitter: Transmitter, priors: Priors, evidence: Evidence, rng: Generator) -> Inferred:
     """Return what a few hundred points, at most, say."""
     weakest_dbm = float(np.quantile(evidence.rx_dbm, 0.01, method="lower"))

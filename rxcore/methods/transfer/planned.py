@@ -8,7 +8,6 @@ from typing import NamedTuple
 import numpy as np
 
 from rxcore.geometry.grid import Floats
-from rxcore.geometry.transmitter import Transmitter
 from rxcore.methods.transfer import process
 from rxcore.methods.transfer.hypotheses import DIMENSIONS, Hypotheses
 from rxcore.methods.transfer.links import Links
@@ -16,6 +15,7 @@ from rxcore.methods.transfer.posterior import Posterior
 from rxcore.methods.transfer.predictors import NetworkPredictor
 from rxcore.methods.transfer.priors import Priors
 from rxcore.methods.transfer.view import View
+from rxcore.radio.transmitter import Transmitter
 
 # Antennas closer than this share a mast, and so share their shadows.
 _SAME_MAST_M = 15.0

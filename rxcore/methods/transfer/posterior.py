@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 from scipy import special
 
 from rxcore.geometry.grid import Floats
-from rxcore.geometry.transmitter import Transmitter
 from rxcore.methods.transfer import process
 from rxcore.methods.transfer.certainty import Certainty
 from rxcore.methods.transfer.evidence import Evidence
@@ -16,6 +15,7 @@ from rxcore.methods.transfer.hypotheses import Hypotheses
 from rxcore.methods.transfer.inference import Inferred, infer
 from rxcore.methods.transfer.links import Links
 from rxcore.methods.transfer.priors import Priors
+from rxcore.radio.transmitter import Transmitter
 
 # Hypotheses are inferred from at most so many points, about this far apart.
 _INFERRED_FROM, _APART_M = 300, 12.0

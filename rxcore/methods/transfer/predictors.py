@@ -13,10 +13,9 @@ from rxcore.methods.transfer.blending import blended_at, blended_over, node_posi
 from rxcore.methods.transfer.calibration import calibration
 from rxcore.methods.transfer.links import Links
 from rxcore.methods.transfer.posterior import Posterior
-from rxcore.methods.transfer.threads import one_thread_each
 from rxcore.methods.transfer.view import View
-from rxcore.propagation.kernels import on_all_cores
-from rxcore.runtime.cache import Arrays
+from rxcore.runtime.disk import Arrays
+from rxcore.runtime.threads import on_all_cores_with_torch
 
 _POINTS_A_CHUNK = 1 << 18
 # The trunk is held for a window, which bounds memory. A block of it is one thread's job.
@@ -46,8 +45,9 @@ class NetworkPredictor(Predictor):
         def at_nodes(rows: Integers, columns: Integers) -> Floats:
             inputs = self.view.hidden_at(rows, columns), *node_position(rows, columns)
             jobs = [np.array_split(each, len(rows) // _BLOCK_NODES**2 + 1) for each in inputs]
-            with one_thread_each():
-                parts = on_all_cores(lambda job: self._at_nodes(*job), zip(*jobs, strict=True))
+            parts = on_all_cores_with_torch(
+                lambda job: self._at_nodes(*job), zip(*jobs, strict=True)
+            )
             return np.hstack(parts)
 
         found = np.empty((2, len(x)))
@@ -79,8 +79,7 @@ class NetworkPredictor(Predictor):
             local = patches[..., rows, columns].reshape(9, -1)
             return self._with_detail(values.reshape(len(values), -1), local)
 
-        with one_thread_each():
-            return on_all_cores(predict, blocks)
+        return on_all_cores_with_torch(predict, blocks)
 
 
 class Measured(NetworkPredictor):

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from rxcore.radio import antenna
+
 
 class Belief(NamedTuple):
     """A middle value and a standard deviation. For a positive value that is of its logarithm."""
@@ -20,11 +22,11 @@ class Priors(NamedTuple):
     wrong_azimuth_chance: float = 0.1
     unstated_sector_chance: float = 0.5
     beamwidth_spread: float = 0.3
-    back_loss_db: Belief = Belief(36.0, 0.3)
-    downtilt_deg: Belief = Belief(4.0, 4.0)
+    back_loss_db: Belief = Belief(antenna.BACK_LOSS_DB, 0.3)
+    downtilt_deg: Belief = Belief(antenna.DEFAULT_DOWNTILT_DEG, 4.0)
     downtilt_error_deg: float = 2.0
-    vertical_beamwidth_deg: Belief = Belief(15.0, 0.7)
-    vertical_loss_db: Belief = Belief(10.0, 0.6)
+    vertical_beamwidth_deg: Belief = Belief(antenna.VERTICAL_BEAMWIDTH_DEG, 0.7)
+    vertical_loss_db: Belief = Belief(antenna.SIDE_LOBE_LOSS_DB, 0.6)
     # How strongly multipath flattens the pattern.
     blur: Belief = Belief(0.5, 0.7)
 

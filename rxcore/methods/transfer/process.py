@@ -14,7 +14,8 @@ import numpy as np
 from rxcore.geometry.grid import Floats
 from rxcore.methods.transfer.links import Links
 from rxcore.methods.transfer.priors import Priors
-from rxcore.propagation.kernels import Single, inlined, kernel, single_exp
+from rxcore.runtime.fastmath import single_exp
+from rxcore.runtime.kernels import Single, inlined, kernel
 
 TERMS = (
     "near_db",

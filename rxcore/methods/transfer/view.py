@@ -14,10 +14,9 @@ from rxcore.learning.features import WIDE_M, Site
 from rxcore.learning.network import WIDTH, Network, halo
 from rxcore.methods.transfer.blending import blended_at
 from rxcore.methods.transfer.links import Links
-from rxcore.methods.transfer.threads import one_thread_each
-from rxcore.propagation.kernels import on_all_cores
-from rxcore.propagation.mosaic import Mosaic
-from rxcore.runtime.cache import fingerprint
+from rxcore.propagation.tiled_field import TiledField
+from rxcore.runtime.fingerprints import fingerprint
+from rxcore.runtime.threads import on_all_cores_with_torch
 
 # The layers of so many nodes a side stay in the processor's cache.
 _BLOCK_NODES = 144
@@ -25,17 +24,17 @@ _BLOCK_NODES = 144
 
 @dataclass(frozen=True, eq=False)
 class View:
-    """Nodes are the cells of a `Mosaic`. Only the head is fine-tuned, so trunks are cached."""
+    """Nodes are the cells of a `TiledField`. Only the head is fine-tuned, so trunks are cached."""
 
     site: Site
     network: Network
     device: str
 
     @cached_property
-    def _mosaic(self) -> Mosaic:
+    def _mosaic(self) -> TiledField:
         trunk = [*self.network.stem.parameters(), *self.network.context.parameters()]
         key = fingerprint("trunk", self.site, [weights.numpy() for weights in trunk])
-        return Mosaic(key, WIDE_M, self._trunk_over)
+        return TiledField(key, WIDE_M, self._trunk_over)
 
     def _trunk_over(self, nodes: Grid) -> Floats:
         device, stretch = torch_device(self.device), nodes.resolution_m / WIDE_M
@@ -49,8 +48,7 @@ class View:
 
         try:
             self.network.to(device)
-            with one_thread_each():
-                on_all_cores(fill, nodes.tiles(_BLOCK_NODES))
+            on_all_cores_with_torch(fill, nodes.tiles(_BLOCK_NODES))
         finally:
             self.network.cpu()
         return found

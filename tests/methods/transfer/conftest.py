@@ -5,14 +5,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pytest
 
-from rxcore.geometry.antenna import Antenna
 from rxcore.geometry.environment import Environment
-from rxcore.geometry.transmitter import Transmitter
 from rxcore.learning.surveys import Logger, Truth
 from rxcore.learning.towns import generate_town
 from rxcore.learning.worlds import true_world
 from rxcore.methods.protocol import Task
 from rxcore.methods.transfer import fit
+from rxcore.radio.antenna import Antenna
+from rxcore.radio.transmitter import Transmitter
 
 BOUNDS = (-250, -250, 250, 250)
 

@@ -3,8 +3,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from rxcore.geometry.antenna import Antenna, lobe_loss_db, wrap_deg
+from rxcore.radio.antenna import Antenna
 from rxcore.runtime.errors import RxcoreWarning
+from tests.radio.patterns import panel
 
 
 def test_a_right_site_table_is_confirmed_without_a_warning(sector):
@@ -34,11 +35,7 @@ def test_the_azimuth_is_from_true_north(sector):
 
 
 def test_a_wrong_tilt_of_a_known_pattern_is_named(sector):
-    angles = wrap_deg(np.arange(360.0))
-    narrow = replace(Antenna.sector(), vertical_loss_db=np.minimum(lobe_loss_db(angles, 10), 25))
-    tilted = replace(
-        sector, mast=replace(sector.mast, antenna=narrow, has_pattern=True, downtilt_deg=16.0)
-    )
+    tilted = replace(sector, mast=replace(sector.mast, antenna=panel(65, 10), downtilt_deg=16.0))
     with pytest.warns(RxcoreWarning, match="fit a downtilt of"):
         found = tilted.fit(tilted.survey(300), downtilt_deg=7.0).calibration()
     assert found["downtilt_deg"] == pytest.approx(16, abs=3.5)

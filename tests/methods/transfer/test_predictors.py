@@ -3,9 +3,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from rxcore.geometry.antenna import Antenna
 from rxcore.methods.protocol import Task
 from rxcore.methods.transfer import fit
+from rxcore.radio.antenna import Antenna
+from tests.radio.patterns import panel
 
 
 def planned(case, teacher=None, readings=None):
@@ -55,10 +56,10 @@ def test_with_no_stated_power_a_planned_mast_radiates_as_its_neighbour(omni):
 
 @pytest.mark.parametrize(
     ("antenna", "least_db", "most_db"),
-    [(Antenna.sector(), 15, 40), (Antenna.isotropic(), -0.1, 0.1)],
+    [(panel(), 15, 40), (Antenna(0.0, *np.zeros((2, 360))), -0.1, 0.1)],
 )
 def test_a_pattern_file_with_no_azimuth_points_north(omni, antenna, least_db, most_db):
     x, y = np.full(2, omni.mast.x), omni.mast.y + np.array([150.0, -150.0])
-    with_pattern = replace(omni, mast=replace(omni.mast, antenna=antenna, has_pattern=True))
+    with_pattern = replace(omni, mast=replace(omni.mast, antenna=antenna))
     ahead_db, behind_db = planned(with_pattern).at(x, y).rx_dbm - planned(omni).at(x, y).rx_dbm
     assert least_db < ahead_db - behind_db < most_db

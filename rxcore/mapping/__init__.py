@@ -1,0 +1,1 @@
+"""From one predictor per transmitter to a raster: tiles, ranges, best server and SINR."""

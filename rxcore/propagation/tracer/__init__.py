@@ -1,0 +1,1 @@
+"""The ray tracer. docs/ray-tracer.md describes its physics and its limits."""

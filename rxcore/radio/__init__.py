@@ -1,0 +1,1 @@
+"""Antennas, transmitters, bands, and the scales and noise of received levels."""

@@ -1,0 +1,68 @@
+"""The scale of a map, the noise on that scale, and how far a signal stays above it."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from rxcore.geometry.grid import Floats
+from rxcore.radio.transmitter import Transmitter
+from rxcore.runtime.errors import InputError
+
+CARRIER_POWER = "carrier power"
+PATH_GAIN = "path gain"
+RSRP = "RSRP"
+UNSTATED = "dBm"  # The quantity of a log that does not say what it measures.
+
+THERMAL_NOISE_DBM_PER_HZ = -174.0
+SUBCARRIER_HZ = 15e3
+# For a table that does not say: an LTE macro cell.
+USUAL_POWER_DBM = 43.0
+USUAL_BANDWIDTH_MHZ = 20.0
+
+# A range ends where the median level in a town is this far under the noise.
+_UNDER_NOISE_DB = 6.0
+
+
+def simulated_quantity(transmitters: Sequence[Transmitter]) -> str:
+    """Return the scale of a map that rests on no readings, refusing a mix of two scales."""
+    unstated = [each.tx_id for each in transmitters if each.power_dbm is None]
+    if 0 < len(unstated) < len(transmitters):
+        raise InputError(
+            f"Transmitters {', '.join(unstated[:10])} state no power while the others do, so they "
+            "cannot be compared. Give each a power_dbm, or map them apart with --tx."
+        )
+    return PATH_GAIN if unstated else CARRIER_POWER
+
+
+def measured_scale(quantity: str, transmitter: Transmitter, rx_dbm: Floats) -> str:
+    """Return the scale of readings for the purpose of noise: RSRP, or the whole carrier's power.
+
+    No receiver measures a whole carrier under its thermal noise, so readings of no stated quantity
+    that often lie there are per subcarrier.
+    """
+    if quantity != UNSTATED:
+        return quantity
+    too_weak = np.quantile(rx_dbm, 0.1) < noise_dbm(transmitter, CARRIER_POWER, 0)
+    return RSRP if too_weak else CARRIER_POWER
+
+
+def noise_dbm(transmitter: Transmitter, quantity: str, noise_figure_db: float) -> float:
+    """Return the thermal noise on the scale of a map."""
+    carrier_hz = (transmitter.bandwidth_mhz or USUAL_BANDWIDTH_MHZ) * 1e6
+    bandwidth_hz = SUBCARRIER_HZ if quantity == RSRP else carrier_hz
+    noise = THERMAL_NOISE_DBM_PER_HZ + 10 * math.log10(bandwidth_hz) + noise_figure_db
+    return noise - USUAL_POWER_DBM if quantity == PATH_GAIN else noise
+
+
+def budget_range_m(transmitter: Transmitter, noise_figure_db: float) -> float:
+    """Return the distance at which the main beam sinks under the noise in a town.
+
+    The loss is that of 3GPP TR 38.901, table 7.4.1-1, for an urban macro cell out of sight.
+    """
+    power_dbm = USUAL_POWER_DBM if transmitter.power_dbm is None else transmitter.power_dbm
+    floor_dbm = noise_dbm(transmitter, CARRIER_POWER, noise_figure_db) - _UNDER_NOISE_DB
+    budget_db = power_dbm + transmitter.antenna.peak_dbi - floor_dbm
+    return 10 ** ((budget_db - 13.54 - 20 * math.log10(transmitter.frequency_mhz / 1000)) / 39.08)

@@ -1,0 +1,27 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from rxcore.radio import link_budget
+from rxcore.radio.transmitter import Transmitter
+from rxcore.runtime.errors import InputError
+
+MAST = Transmitter("a", 0, 0, 25, 1000, power_dbm=30, bandwidth_mhz=10)
+
+
+@pytest.mark.parametrize(
+    ("quantity", "noise_dbm"), [("carrier power", -97), ("RSRP", -125.24), ("path gain", -140)]
+)
+def test_noise_is_on_the_scale_of_the_map(quantity, noise_dbm):
+    assert link_budget.noise_dbm(MAST, quantity, 7) == pytest.approx(noise_dbm, abs=0.01)
+
+
+def test_powers_and_path_gains_are_never_compared():
+    with pytest.raises(InputError, match="Transmitters b state no power"):
+        link_budget.simulated_quantity([MAST, replace(MAST, tx_id="b", power_dbm=None)])
+
+
+def test_the_budget_ends_6_db_under_the_noise():
+    range_m = link_budget.budget_range_m(MAST, 7)
+    assert 30 - (13.54 + 39.08 * np.log10(range_m)) == pytest.approx(-97 - 6)
