@@ -27,11 +27,11 @@ from rxcore.learning.features import SCALE_DB, Site
 from rxcore.learning.network import Network, load_network
 from rxcore.methods.protocol import Task
 from rxcore.methods.transfer import fit
-from rxcore.methods.transfer.evidence import Evidence
-from rxcore.methods.transfer.links import Links
+from rxcore.methods.transfer.link_features import LinkFeatures
 from rxcore.methods.transfer.posterior import fit_posterior
-from rxcore.methods.transfer.priors import Belief, Priors
-from rxcore.methods.transfer.view import View
+from rxcore.methods.transfer.priors import NormalPrior, Priors
+from rxcore.methods.transfer.site_encoder import SiteEncoder
+from rxcore.methods.transfer.training_set import TrainingSet
 from rxcore.planning.suggest import best_points
 from rxcore.propagation.tracer.settings import TraceSettings
 from rxcore.runtime import events
@@ -49,13 +49,16 @@ CHOICES: dict[str, list[Any]] = {
     "floor_chance": [0.6, 0.9],
     "scale": [(1.0, 0.6), (1.5, 0.6)],
 }
-LEAST_GAIN = 0.001
+MIN_IMPROVEMENT = 0.001
 Predict = Callable[[Split, Priors], Any]
 
 
 def priors_of(values: dict[str, Any]) -> Priors:
     return Priors(
-        **{name: value if np.isscalar(value) else Belief(*value) for name, value in values.items()}
+        **{
+            name: value if np.isscalar(value) else NormalPrior(*value)
+            for name, value in values.items()
+        }
     )
 
 
@@ -66,46 +69,48 @@ def left_out_priors(site: str) -> Priors:
 
 
 @cache
-def network_links(log: Log) -> Links:
-    view = View(Site(log.environment, log.transmitter, TraceSettings()), load_network(), "cpu")
-    return view.links_at(log.readings.x, log.readings.y)
+def network_links(log: Log) -> LinkFeatures:
+    encoder = SiteEncoder(
+        Site(log.environment, log.transmitter, TraceSettings()), load_network(), "cpu"
+    )
+    return encoder.links_at(log.readings.x, log.readings.y)
 
 
-def without_network(log: Log, excess_db: np.ndarray) -> Links:
+def without_network(log: Log, excess_db: np.ndarray) -> LinkFeatures:
     links, one = network_links(log), np.ones(len(excess_db), np.float32)
     plain = {
         "modes_db": 0 * links.modes_db,
-        "spread": one,
-        "focus": one,
+        "std_scale": one,
+        "concentration": one,
         "departure_deg": links.bearing_deg,
     }
     return replace(links, excess_db=excess_db.astype(np.float32), **plain)
 
 
 @cache
-def simulation_links(log: Log) -> Links:
+def simulation_links(log: Log) -> LinkFeatures:
     """The raw simulation at half its depth, which suits readings far better than all of it."""
     site = Site(log.environment, log.transmitter, TraceSettings())
     return without_network(log, SCALE_DB * site.local_at(log.readings.x, log.readings.y)[4] / 2)
 
 
 @cache
-def distance_links(log: Log) -> Links:
+def distance_links(log: Log) -> LinkFeatures:
     """A path-loss exponent of about 3.2."""
     return without_network(log, -12 * np.log10(network_links(log).range_m + 30))
 
 
-def process_on(links_of: Callable[[Log], Links], **changes: float) -> Predict:
+def gaussian_process_on(links_of: Callable[[Log], LinkFeatures], **changes: float) -> Predict:
     """Return the Gaussian process alone, with no change to the network."""
 
     def predict(split: Split, priors: Priors) -> Any:
         links, rows = links_of(split.log), split.train
-        evidence = Evidence(
+        training = TrainingSet(
             links[rows], split.log.readings.rx_dbm[rows], 0 * rows + 1, 0 * rows, rows
         )
         rng = np.random.default_rng(0)
         return fit_posterior(
-            split.log.transmitter, priors._replace(**changes), evidence, rng
+            split.log.transmitter, priors._replace(**changes), training, rng
         ).predict(links[split.test])[:2]
 
     return predict
@@ -141,12 +146,12 @@ def choose_priors(cases: list[Split]) -> None:
     first = {name: values[0] for name, values in CHOICES.items()}
 
     def shares(values: dict[str, Any]) -> pd.Series:
-        found = share(scores(cases, process_on(network_links), priors_of(values)), "site")
+        found = share(scores(cases, gaussian_process_on(network_links), priors_of(values)), "site")
         return found.groupby(lambda site: site.split(",")[0]).mean()
 
     base = shares(first)
     gains = {
-        name: [base - shares(first | {name: value}) - LEAST_GAIN for value in values[1:]]
+        name: [base - shares(first | {name: value}) - MIN_IMPROVEMENT for value in values[1:]]
         for name, values in CHOICES.items()
     }
     chosen = {}
@@ -173,11 +178,11 @@ def ablation(real: list[Split], synthetic: list[Split]) -> None:
         variants = {
             "transfer": method(),
             "no augmentation": method(augmentation=1),
-            "no fine-tuning of the network": process_on(network_links),
+            "no fine-tuning of the network": gaussian_process_on(network_links),
             "no pre-training (random weights)": method(options={"weights": untrained}),
-            "no network (simulation at half depth)": process_on(simulation_links),
-            "no simulation (distance alone)": process_on(distance_links),
-            "no spatial residual": process_on(network_links, fading_db=5.0, **no_residual),
+            "no network (simulation at half depth)": gaussian_process_on(simulation_links),
+            "no simulation (distance alone)": gaussian_process_on(distance_links),
+            "no spatial residual": gaussian_process_on(network_links, fading_db=5.0, **no_residual),
         }
         tables = {name: scores(real + synthetic, predict) for name, predict in variants.items()}
     print(tables["transfer"].assign(share=lambda t: t.rmse_db / t.kriging_db).round(2), "\n")
@@ -198,7 +203,7 @@ def many_readings(logs: list[Log], draws: int = 2) -> None:
             train, test = np.split(order, [min(400, len(order) * 2 // 3)])
             cases.append(Split(log, "", train, test, np.nan))
     variants = {"transfer": method(), "no augmentation": method(augmentation=1)}
-    variants["no fine-tuning of the network"] = process_on(network_links)
+    variants["no fine-tuning of the network"] = gaussian_process_on(network_links)
     errors = {name: scores(cases, predict).rmse_db for name, predict in variants.items()}
     print(pd.DataFrame(errors).round(2).to_string(), "\n")
 
@@ -212,9 +217,15 @@ def leave_one_mast_out(logs: list[Log]) -> None:
         elsewhere = [
             o for o in others if np.hypot(o.transmitter.x - mast.x, o.transmitter.y - mast.y) > 15
         ]
-        for name, teachers in {"none": [], "other masts": elsewhere, "all others": others}.items():
-            masts = (mast, *(teacher.transmitter for teacher in teachers))
-            shown = {teacher.transmitter.tx_id: teacher.readings[:80] for teacher in teachers}
+        for name, neighbours in {
+            "none": [],
+            "other masts": elsewhere,
+            "all others": others,
+        }.items():
+            masts = (mast, *(neighbour.transmitter for neighbour in neighbours))
+            shown = {
+                neighbour.transmitter.tx_id: neighbour.readings[:80] for neighbour in neighbours
+            }
             rx_dbm, std_db = fit(Task(log.environment, masts, shown), priors)[mast.tx_id].at(
                 readings.x, readings.y
             )

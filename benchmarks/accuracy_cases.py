@@ -18,7 +18,7 @@ import rxcore
 from rxcore.api import inputs
 from rxcore.geometry.environment import Environment
 from rxcore.geometry.readings import Readings
-from rxcore.learning.surveys import Logger, Truth
+from rxcore.learning.surveys import GroundTruth, SurveyReceiver
 from rxcore.learning.towns import KINDS, generate_town
 from rxcore.learning.worlds import poorly_mapped, true_world
 from rxcore.methods.protocol import Task
@@ -99,7 +99,7 @@ def synthetic_logs(seed: int) -> Iterator[Log]:
         masts += [replace(_on_roof(town, spot, float(mhz), rng), power_dbm=-8.0) for spot in ring]
         bounds = (-_HALF_M, -_HALF_M, _HALF_M, _HALF_M)
         truths = [
-            Truth.simulate(
+            GroundTruth.simulate(
                 world, placed(world, mast), bounds, np.random.default_rng([seed, number])
             )
             for mast in masts
@@ -108,12 +108,12 @@ def synthetic_logs(seed: int) -> Iterator[Log]:
         stated = replace(
             own, azimuth_deg=None if number % 3 == 2 else masts[0].boresight_deg + error_deg
         )
-        logger = Logger(rng.uniform(1, 4.5), rng.uniform(1, 6))
+        receiver = SurveyReceiver(rng.uniform(1, 4.5), rng.uniform(1, 6))
         low_dbm = float(np.nanquantile(truths[0].rx_dbm, rng.uniform(0.1, 0.5)))
         limit = {"noise_floor_dbm" if number % 2 else "weakest_dbm": low_dbm}
         logs = {
-            "synthetic, all cells": truths[0].survey(_CELLS, replace(logger, **limit), rng),
-            "synthetic, serving cell": truths[0].serving(*truths[1:]).survey(_CELLS, logger, rng),
+            "synthetic, all cells": truths[0].survey(_CELLS, replace(receiver, **limit), rng),
+            "synthetic, serving cell": truths[0].serving(*truths[1:]).survey(_CELLS, receiver, rng),
         }
         for site, readings in logs.items():
             if len(readings) >= 300:

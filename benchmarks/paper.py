@@ -24,12 +24,12 @@ from matplotlib.figure import Figure
 import rxcore
 from rxcore.geometry.grid import Floats
 from rxcore.geometry.readings import Readings
-from rxcore.learning.paper_data import AREA_M, Area, generated_area
+from rxcore.learning.paper_data import AREA_M, SimulatedArea, generated_area
 from rxcore.learning.paper_network import PaperNetwork
 from rxcore.learning.worlds import true_world
 from rxcore.methods import paper, registry
 from rxcore.methods.protocol import Task
-from rxcore.methods.training import training_sets
+from rxcore.methods.training import training_readings
 from rxcore.propagation.tracer.settings import TraceSettings
 
 ERRORS = Path(__file__).with_suffix(".csv")
@@ -46,7 +46,7 @@ SCHEDULES = {
 }
 
 
-def synthetic(rng: np.random.Generator) -> tuple[Area, Readings]:
+def synthetic(rng: np.random.Generator) -> tuple[SimulatedArea, Readings]:
     """Return a map, and readings from a world that differs from it."""
     area = generated_area(rng, TraceSettings(rx_height_m=1.0))
     world = area._replace(environment=true_world(area.environment, rng))
@@ -55,7 +55,7 @@ def synthetic(rng: np.random.Generator) -> tuple[Area, Readings]:
     return area, Readings.averaged(x, y, rx_dbm)
 
 
-def measured(site: Path, tx_id: str) -> tuple[Area, Readings]:
+def measured(site: Path, tx_id: str) -> tuple[SimulatedArea, Readings]:
     """Return the square around the middle of a transmitter's readings, and those inside it."""
     scene = rxcore.Scene.from_files(site / "buildings.geojson")
     files = site / "transmitters.csv", site / "measurements.csv"
@@ -65,7 +65,9 @@ def measured(site: Path, tx_id: str) -> tuple[Area, Readings]:
     x, y, half_m = np.median(rows.x), np.median(rows.y), AREA_M / 2
     bounds = x - half_m, y - half_m, x + half_m, y + half_m
     inside = np.maximum(abs(rows.x - x), abs(rows.y - y)) < half_m
-    return Area(task.environment, task.transmitters[0], task.settings, bounds), rows[inside]
+    return SimulatedArea(task.environment, task.transmitters[0], task.settings, bounds), rows[
+        inside
+    ]
 
 
 def split(pool: Readings, region: str, rng: np.random.Generator) -> tuple[Readings, Readings]:
@@ -82,7 +84,7 @@ def split(pool: Readings, region: str, rng: np.random.Generator) -> tuple[Readin
 
 
 def predictions(
-    method: str, task: Task, area: Area, test: Readings, schedule: paper.Schedule
+    method: str, task: Task, area: SimulatedArea, test: Readings, schedule: paper.Schedule
 ) -> Iterator[tuple[int, Floats]]:
     """Yield the power predicted at the test readings after some epochs, and after the last."""
     tx_id = area.transmitter.tx_id
@@ -93,14 +95,16 @@ def predictions(
     if fine_tune:
         network = paper.pretrained(area, schedule, task.seed, "cpu")
     offset_db = registry.get("simulation").fit(replace(task, augmentation=1))[tx_id].offset_db
-    ((_, readings),) = training_sets(task)
+    ((_, readings),) = training_readings(task)
     data, patches = paper.examples(area, readings, offset_db), area.patches(test.x, test.y)
     for epoch in network.epochs(*data, paper.EPOCHS, task.seed, fine_tune):
         if epoch in PLOTTED_EPOCHS:
             yield epoch, network.predict(patches).numpy() + offset_db
 
 
-def run(world: str, area: Area, pool: Readings, args: argparse.Namespace) -> Iterator[dict]:
+def run(
+    world: str, area: SimulatedArea, pool: Readings, args: argparse.Namespace
+) -> Iterator[dict]:
     """Yield one row of errors per region, augmentation, method and epoch."""
     mast = area.transmitter
     for region, size, method in itertools.product(REGIONS, (1, 3), args.method or METHODS):

@@ -17,7 +17,7 @@ from rxcore.geometry.crs import WGS84, parse_crs, transform
 from rxcore.geometry.environment import Environment
 from rxcore.geometry.grid import Floats
 from rxcore.io.layer_writer import write_csv, write_layer
-from rxcore.learning.surveys import Logger, Truth
+from rxcore.learning.surveys import GroundTruth, SurveyReceiver
 from rxcore.learning.towns import generate_town
 from rxcore.learning.worlds import true_world
 from rxcore.propagation.tracer.placement import placed
@@ -47,8 +47,8 @@ def write_example(folder: StrPath, seed: int = 0) -> tuple[dict[str, Path], pd.D
         real = replace(mast, azimuth_deg=mast.boresight_deg + rng.normal(0, 8), downtilt_deg=4.0)
         with listening(lambda _: None):
             real = placed(world, real)
-        truth = Truth.simulate(world, real, (-_SIZE_M / 2,) * 2 + (_SIZE_M / 2,) * 2, rng)
-        readings = truth.survey(_SHOWN + _HELD_OUT, Logger(), rng)
+        truth = GroundTruth.simulate(world, real, (-_SIZE_M / 2,) * 2 + (_SIZE_M / 2,) * 2, rng)
+        readings = truth.survey(_SHOWN + _HELD_OUT, SurveyReceiver(), rng)
         radio = {
             name: getattr(mast, name)
             for name in ("height_m", "frequency_mhz", "power_dbm", "azimuth_deg")

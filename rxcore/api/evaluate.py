@@ -85,7 +85,7 @@ class Evaluation:
         return target
 
     def _report(self) -> str:
-        from rxcore.report.page import Map, render  # It brings matplotlib.
+        from rxcore.report.page import TransmitterMap, render  # It brings matplotlib.
 
         model, task, maps = self.models[self.best], self.comparison.task, []
         fullest = sorted(task.readings, key=lambda tx_id: -len(task.readings[tx_id]))[:_MOST_MAPS]
@@ -97,7 +97,7 @@ class Evaluation:
             resolution_m = math.ceil(max(east - west, north - south) / _MAP_CELLS)
             with events.listening(lambda _: None):
                 coverage = model.predict(resolution_m=resolution_m, tx=mast.tx_id)
-            maps.append(Map(mast, coverage.rx_dbm, coverage.grid))
+            maps.append(TransmitterMap(mast, coverage.rx_dbm, coverage.grid))
         calibrations = {name: each.calibration() for name, each in self.models.items()}
         return render(self.comparison, maps, model.survey.quantity, calibrations, self.warnings)
 

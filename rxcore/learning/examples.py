@@ -22,10 +22,10 @@ from rxcore.radio.transmitter import Transmitter
 from rxcore.runtime.disk import Arrays
 from rxcore.runtime.events import listening
 
-MASTS_A_TOWN = 4
+MASTS_PER_TOWN = 4
 WINDOWS = 4  # Surveyed squares a mast, near and far.
 _WINDOW_NODES = 48
-_READINGS_A_WINDOW = 192
+_READINGS_PER_WINDOW = 192
 _WORLD_CELL_M = 2.0
 _BANDS_MHZ = [150, 450, 700, 868, 900, 1800, 2100, 2440, 2600, 3500, 3700, 5500, 10000, 28000]
 _BAND_SHARES = np.array([1, 4, 3, 3, 2, 4, 3, 3, 3, 5, 3, 4, 1, 2]) / 41
@@ -45,7 +45,7 @@ def town_examples(seed: int, number: int, maps: Sequence[Environment] = ()) -> l
             town = replace(town, vegetation=plant_trees(town.buildings, rng))
     mapped, world = poorly_mapped(town, rng), true_world(town, rng)
     with listening(lambda _: None):  # Masts that land in buildings are moved without a word.
-        return [_example(town, mapped, world, rng) for _ in range(MASTS_A_TOWN)]
+        return [_example(town, mapped, world, rng) for _ in range(MASTS_PER_TOWN)]
 
 
 def random_mast(town: Environment, rng: Generator) -> Transmitter:
@@ -73,10 +73,10 @@ def _example(town: Environment, mapped: Environment, world: Environment, rng: Ge
     spots = shapely.bounds(town.buildings.footprints)[:, :2]
     # Every doubling of the range is surveyed about as often as the next.
     range_m = np.hypot(*(spots - [mast.x, mast.y]).T)
-    chance = (range_m < 3000) / (range_m + 150) ** 1.7
+    weight = (range_m < 3000) / (range_m + 150) ** 1.7
     world_seed, gps_m, fading_db = rng.integers(2**32), rng.uniform(1, 8), rng.uniform(1, 3.5)
     windows = []
-    for x, y in spots[rng.choice(len(spots), WINDOWS, p=chance / chance.sum())]:
+    for x, y in spots[rng.choice(len(spots), WINDOWS, p=weight / weight.sum())]:
         centre = Grid.aligned((x, y, x, y), WIDE_M)
         nodes = centre.window(
             -_WINDOW_NODES // 2, -_WINDOW_NODES // 2, _WINDOW_NODES, _WINDOW_NODES
@@ -100,8 +100,8 @@ def _window(
     nearest = ndimage.distance_transform_edt(indoors, return_distances=False, return_indices=True)
     fine = Grid.from_bounds(nodes.bounds, 1.0)
     x, y = (axis[2:-2, 2:-2].ravel() for axis in fine.centres())
-    chance = np.where(indoors[cells.cell_of(x, y)], 0.15, 1)
-    chosen = rng.choice(len(x), _READINGS_A_WINDOW, p=chance / chance.sum())
+    weight = np.where(indoors[cells.cell_of(x, y)], 0.15, 1)
+    chosen = rng.choice(len(x), _READINGS_PER_WINDOW, p=weight / weight.sum())
     x, y = x[chosen], y[chosen]
     rows, columns = cells.cell_of(
         *np.clip(rng.normal(0, gps_m, (2, len(x))), -15, 15) + np.stack([x, y])

@@ -30,7 +30,7 @@ _MAX_DETAIL_DB = 8.0
 # which worlds differ from that, both in SCALE_DB. SPREAD is the log of how unsure the spot is.
 # DEPARTURE is the mean direction in which paths leave the antenna: along the bearing, to its right,
 # and the inverse sinh of 20 times the downward part, halved. The rest steer the local branch.
-MEAN, SPREAD, REFERENCE = 0, 1, 2
+MEAN, LOG_SCALE, REFERENCE = 0, 1, 2
 DEPARTURE, MODES, GATES = slice(3, 6), slice(6, 12), slice(12, 12 + _DETAILS)
 OUTPUTS = GATES.stop
 
@@ -65,7 +65,11 @@ class Network(nn.Module):
         hidden = self.stem(wide.contiguous(memory_format=torch.channels_last))
         for layer, dilation in zip(self.context, _DILATIONS, strict=True):
             active, step = nn.functional.silu(hidden), math.ceil(dilation / stretch)
-            added = layer(active) if stretch == 1 else _narrowed(layer, active, dilation / stretch)
+            added = (
+                layer(active)
+                if stretch == 1
+                else _fractional_dilation(layer, active, dilation / stretch)
+            )
             hidden = added.add_(hidden[..., step:-step, step:-step])
         return hidden.permute(0, 2, 3, 1)
 
@@ -85,10 +89,10 @@ def halo(stretch: float = 1) -> int:
     return sum(math.ceil(dilation / stretch) for dilation in _DILATIONS)
 
 
-def _narrowed(layer: Any, inputs: Tensor, apart: float) -> Tensor:
+def _fractional_dilation(layer: Any, inputs: Tensor, dilation: float) -> Tensor:
     """Apply a 3 x 3 convolution whose taps are any number of nodes apart."""
-    nodes = torch.arange(-math.ceil(apart), math.ceil(apart) + 1, device=inputs.device)
-    taps = torch.tensor([-apart, 0, apart], device=inputs.device)
+    nodes = torch.arange(-math.ceil(dilation), math.ceil(dilation) + 1, device=inputs.device)
+    taps = torch.tensor([-dilation, 0, dilation], device=inputs.device)
     shares = (1 - (nodes[:, None] - taps).abs()).clamp(min=0)
     return nn.functional.conv2d(inputs, shares @ layer.weight @ shares.T, layer.bias)
 

@@ -29,7 +29,7 @@ _TILE_M = 256
 _DRAWS_PER_SAMPLE = 4  # Enough to find outdoor cells in an area that is three quarters built on.
 
 
-class Area(NamedTuple):
+class SimulatedArea(NamedTuple):
     """A simulation: one transmitter in one environment, and where it is sampled."""
 
     environment: Environment
@@ -75,16 +75,20 @@ def generated_area(
     frequency_mhz: float = FREQUENCY_MHZ,
     height_m: float = MAST_HEIGHT_M,
     kind: str | None = "campus",
-) -> Area:
+) -> SimulatedArea:
     """Return a synthetic area of the paper's size, with a mast near its middle."""
     environment = generate_town(rng, kind, AREA_M)
     x, y = rng.uniform(-AREA_M / 4, AREA_M / 4, 2)
     with events.listening(lambda _: None):  # Nobody need hear that an invented mast was moved.
         mast = placed(environment, Transmitter("synthetic", x, y, height_m, frequency_mhz))
-    return Area(environment, mast, settings, (-AREA_M / 2, -AREA_M / 2, AREA_M / 2, AREA_M / 2))
+    return SimulatedArea(
+        environment, mast, settings, (-AREA_M / 2, -AREA_M / 2, AREA_M / 2, AREA_M / 2)
+    )
 
 
-def pretraining_set(areas: Sequence[Area], samples: int, rng: np.random.Generator) -> Patches:
+def pretraining_set(
+    areas: Sequence[SimulatedArea], samples: int, rng: np.random.Generator
+) -> Patches:
     """Return outdoor patches, equally many of each area. Their targets are `centre_db`."""
     parts = [area.patches(*area.outdoors(samples // len(areas), rng)) for area in areas]
     return Patches(*map(torch.cat, zip(*parts, strict=True)))

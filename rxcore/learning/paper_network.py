@@ -16,7 +16,7 @@ BATCH = 32
 PRETRAINING_RATE, FINE_TUNING_RATE = 1e-3, 1e-4
 _INFERENCE_BATCH = 128
 # These bring the maps near unit size.
-_DISTANCE_M, _HEIGHT_M, _POWER_DB, _USUAL_GAIN_DB = 256.0, 26.0, 20.0, -100.0
+_DISTANCE_M, _HEIGHT_M, _POWER_DB, _TYPICAL_GAIN_DB = 256.0, 26.0, 20.0, -100.0
 
 
 class Patches(NamedTuple):
@@ -74,9 +74,9 @@ class PaperNetwork(nn.Module):
 
     def forward(self, patches: Patches) -> Tensor:
         patches = Patches(*(values.to(next(self.parameters()).device) for values in patches))
-        local = self.local((patches.gain_db[:, None] - _USUAL_GAIN_DB) / _POWER_DB)
+        local = self.local((patches.gain_db[:, None] - _TYPICAL_GAIN_DB) / _POWER_DB)
         joined = torch.cat([self.wide(wide_maps(patches)), local], dim=1)
-        return self.joint(joined)[:, 0].cpu() * _POWER_DB + _USUAL_GAIN_DB
+        return self.joint(joined)[:, 0].cpu() * _POWER_DB + _TYPICAL_GAIN_DB
 
     @torch.no_grad()
     def predict(self, patches: Patches) -> Tensor:

@@ -16,7 +16,7 @@ from torch import Tensor
 from rxcore.geometry.environment import Environment
 from rxcore.learning import network as outputs
 from rxcore.learning.devices import torch_device
-from rxcore.learning.examples import MASTS_A_TOWN, town_examples
+from rxcore.learning.examples import MASTS_PER_TOWN, town_examples
 from rxcore.learning.features import SCALE_DB
 from rxcore.learning.network import Network
 from rxcore.propagation.tracer.simulation import warm_up
@@ -29,7 +29,7 @@ _HELD_OUT_SHARE = 0.05
 _BATCH = 8
 _LEARNING_RATE = 3e-3
 # The readings of an example that its Gaussian process sees, and the lengths of that process.
-_PROCESS_READINGS = 160
+_GP_READINGS = 160
 _LENGTHS_M = (15.0, 60.0, 250.0)
 
 
@@ -39,7 +39,7 @@ def pretrain(
     """Return weights as a safetensors file, and the report that it also holds as metadata."""
     where = torch_device(device)
     examples = simulate_examples(towns, seed, maps)
-    held_out = MASTS_A_TOWN * max(1, round(_HELD_OUT_SHARE * towns))
+    held_out = MASTS_PER_TOWN * max(1, round(_HELD_OUT_SHARE * towns))
     network = train(
         {name: values[:-held_out] for name, values in examples.items()}, steps, seed, where
     )
@@ -92,11 +92,11 @@ def train(examples: Batch, steps: int, seed: int, device: torch.device) -> Netwo
             )
         rows = torch.as_tensor(rng.integers(len(examples["wide"]), size=_BATCH), device=device)
         batch = {name: values[rows] for name, values in examples.items()}
-        shown = torch.as_tensor(
-            rng.permutation(batch["excess"][0].numel())[:_PROCESS_READINGS], device=device
+        gp_rows = torch.as_tensor(
+            rng.permutation(batch["excess"][0].numel())[:_GP_READINGS], device=device
         )
         optimiser.zero_grad()
-        _loss(network, batch, shown, log_variances).backward()
+        _loss(network, batch, gp_rows, log_variances).backward()
         torch.nn.utils.clip_grad_norm_(parameters, 1.0)
         optimiser.step()
         if (step + 1) % 50 == 0 or step + 1 == steps:
@@ -139,21 +139,23 @@ def _interpolate(nodes: Tensor, rows: Tensor, columns: Tensor) -> Tensor:
     return found[:, :, 0].transpose(1, 2)
 
 
-def _loss(network: Network, batch: Batch, shown: Tensor, log_variances: Tensor) -> Tensor:
+def _loss(network: Network, batch: Batch, gp_rows: Tensor, log_variances: Tensor) -> Tensor:
     found, detail = _predict(network, batch)
     error = batch["excess"].flatten(1) - found[..., outputs.MEAN]
     level = error.mean(1, keepdim=True)
     # Readings will set a world's offset, so the shape of the error weighs most. The local branch
     # learns what the wide one leaves, and so adds nothing on average.
-    left = (error - level).detach() - detail
-    shape = error.var(1).log().mean() + left.square().mean(1).log().mean()
+    remainder = (error - level).detach() - detail
+    shape = error.var(1).log().mean() + remainder.square().mean(1).log().mean()
     departure = (found[..., outputs.DEPARTURE] - batch["departure"].flatten(1, 2)).square().mean()
-    position_m = batch["position_m"].flatten(1, 2)[:, shown]
-    evidence = _negative_log_evidence(error[:, shown], found[:, shown], position_m, log_variances)
-    return 0.5 * shape + 0.3 * level.square().mean() + 2 * departure + evidence
+    position_m = batch["position_m"].flatten(1, 2)[:, gp_rows]
+    gp_loss = _negative_log_marginal_likelihood(
+        error[:, gp_rows], found[:, gp_rows], position_m, log_variances
+    )
+    return 0.5 * shape + 0.3 * level.square().mean() + 2 * departure + gp_loss
 
 
-def _negative_log_evidence(
+def _negative_log_marginal_likelihood(
     error: Tensor, found: Tensor, position_m: Tensor, log_variances: Tensor
 ) -> Tensor:
     """Score errors under a Gaussian process like the one that fine-tuning fits.
@@ -162,17 +164,21 @@ def _negative_log_evidence(
     """
     apart_m = torch.cdist(position_m, position_m, compute_mode="donot_use_mm_for_euclid_dist")
     *spatial, noise = log_variances.exp()
-    rough = sum(
+    spatial_covariance = sum(
         variance * torch.exp(-apart_m / length_m)
         for variance, length_m in zip(spatial, _LENGTHS_M, strict=True)
     )
-    spread = found[..., outputs.SPREAD].clamp(-2, 2).exp()
+    std_scale = found[..., outputs.LOG_SCALE].clamp(-2, 2).exp()
     log_range = torch.log10(position_m.norm(dim=-1, keepdim=True).clamp(min=10) / 200)
     modes = torch.cat([found[..., outputs.MODES], 0.3 * log_range], -1)
-    covariance = rough * spread[:, None] * spread[..., None] + modes @ modes.mT + 1
+    covariance = (
+        spatial_covariance * std_scale[:, None] * std_scale[..., None] + modes @ modes.mT + 1
+    )
     covariance = covariance + (noise + 1e-3) * torch.eye(error.shape[1], device=error.device)
     factor, _ = torch.linalg.cholesky_ex(covariance)
-    white = torch.linalg.solve_triangular(factor, error[..., None], upper=False)
+    whitened = torch.linalg.solve_triangular(factor, error[..., None], upper=False)
     # The mean spread is pinned at 1, since the variances already carry the scale.
-    pinned = found[..., outputs.SPREAD].mean().square()
-    return white.square().mean() / 2 + factor.diagonal(dim1=1, dim2=2).log().mean() + pinned
+    scale_penalty = found[..., outputs.LOG_SCALE].mean().square()
+    return (
+        whitened.square().mean() / 2 + factor.diagonal(dim1=1, dim2=2).log().mean() + scale_penalty
+    )

@@ -18,7 +18,7 @@ _CELL_M = 2.0
 
 
 @dataclass(frozen=True)
-class Logger:
+class SurveyReceiver:
     """A receiver. It adds its noise floor to every reading, and logs none below `weakest_dbm`."""
 
     fading_db: float = 3.0
@@ -28,7 +28,7 @@ class Logger:
 
 
 @dataclass(frozen=True, eq=False)
-class Truth:
+class GroundTruth:
     """The mean power of one transmitter in a synthetic world, and NaN where nobody can walk."""
 
     grid: Grid
@@ -37,23 +37,23 @@ class Truth:
     @classmethod
     def simulate(
         cls, world: Environment, transmitter: Transmitter, bounds: Bounds, rng: Generator
-    ) -> Truth:
+    ) -> GroundTruth:
         grid = Grid.aligned(bounds, _CELL_M)
         gain_db, _ = world_gain(world, transmitter, TraceSettings(), grid, rng)
         outdoors = world.buildings.heights_m(grid) == 0
         return cls(grid, np.where(outdoors, gain_db + (transmitter.power_dbm or 0.0), np.nan))
 
-    def serving(self, *others: Truth) -> Truth:
+    def serving(self, *others: GroundTruth) -> GroundTruth:
         """Return this transmitter only where it is the strongest, as a phone logs it."""
         strongest = np.max([other.rx_dbm for other in others], axis=0)
-        return Truth(self.grid, np.where(self.rx_dbm >= strongest, self.rx_dbm, np.nan))
+        return GroundTruth(self.grid, np.where(self.rx_dbm >= strongest, self.rx_dbm, np.nan))
 
-    def survey(self, count: int, logger: Logger, rng: Generator) -> Readings:
+    def survey(self, count: int, receiver: SurveyReceiver, rng: Generator) -> Readings:
         """Return up to `count` readings at random spots, in random order."""
-        faded_dbm = self.rx_dbm + rng.normal(0, logger.fading_db, self.grid.shape)
-        spots = rng.permutation(np.flatnonzero(faded_dbm > logger.weakest_dbm))[:count]
-        x, y = (rng.normal(axis.flat[spots], logger.gps_error_m) for axis in self.grid.centres())
+        faded_dbm = self.rx_dbm + rng.normal(0, receiver.fading_db, self.grid.shape)
+        spots = rng.permutation(np.flatnonzero(faded_dbm > receiver.weakest_dbm))[:count]
+        x, y = (rng.normal(axis.flat[spots], receiver.gps_error_m) for axis in self.grid.centres())
         rx_dbm = 10 * np.log10(
-            10 ** (faded_dbm.flat[spots] / 10) + 10 ** (logger.noise_floor_dbm / 10)
+            10 ** (faded_dbm.flat[spots] / 10) + 10 ** (receiver.noise_floor_dbm / 10)
         )
         return Readings(x, y, rx_dbm, np.ones(len(x), int), np.zeros(len(x), int))

@@ -14,10 +14,10 @@ from rxcore.methods.evaluation import SPLITS, Split, cross_validate, score
 from rxcore.methods.protocol import Task
 from rxcore.runtime.errors import InputError
 
-FEWEST_SHOWN = 5
+MIN_TRAINING_READINGS = 5
 FEW_READINGS = 30
 _CURVE_POINTS = 5
-_HONEST_COVERAGE = 0.85, 0.95
+_CALIBRATED_COVERAGE = 0.85, 0.95
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,7 +72,9 @@ class Comparison:
     def curve(self) -> pd.DataFrame:
         """The error on held-out blocks against the number of readings shown per transmitter."""
         most = int(self.predictions[self.ranking[0], "blocked"].shown.max())
-        counts = np.geomspace(min(FEWEST_SHOWN, most), most, _CURVE_POINTS).round().astype(int)
+        counts = (
+            np.geomspace(min(MIN_TRAINING_READINGS, most), most, _CURVE_POINTS).round().astype(int)
+        )
         rows = []
         for name in self.ranking:
             method = registry.get(name)
@@ -104,7 +106,7 @@ class Comparison:
         if np.isnan(best.coverage_90):
             sentences.append("It states no uncertainty.")
         else:
-            low, high = _HONEST_COVERAGE
+            low, high = _CALIBRATED_COVERAGE
             fault = ", so it is too sure of itself" if best.coverage_90 < low else ""
             fault = ", so it is cautious" if best.coverage_90 > high else fault
             sentences.append(

@@ -18,18 +18,18 @@ from rxcore.runtime import events
 
 # Power does not rise with distance, and no outdoor exponent in the literature is steeper.
 _EXPONENTS = 0.0, 6.0
-_LEAST_SPREAD_DB = 0.5  # Readings at much the same distance say nothing of the exponent.
-_LOWEST_MAST_M = 1.0  # The formulas take its logarithm.
+_MIN_SPREAD_DB = 0.5  # Readings at much the same distance say nothing of the exponent.
+_MIN_MAST_M = 1.0  # The formulas take its logarithm.
 
 
 @dataclass(frozen=True)
-class Formula(Predictor):
-    """Path gain by the model `name`. `said` holds the warnings already given for this fit."""
+class EmpiricalPredictor(Predictor):
+    """Path gain by the model `name`. `warned` holds the warnings already given for this fit."""
 
     name: str
     task: Task
     transmitter: Transmitter
-    said: set[str]
+    warned: set[str]
     exponent: float | None = None
 
     def at(self, x: Floats, y: Floats) -> Estimate:
@@ -42,14 +42,14 @@ class Formula(Predictor):
         link = Link(
             table.distance_m.to_numpy(),
             tx.frequency_mhz,
-            max(tx.height_m, _LOWEST_MAST_M),
+            max(tx.height_m, _MIN_MAST_M),
             self.task.settings.rx_height_m,
             *table.filter(["line_of_sight", "roof_height_m"]).to_numpy().T,
         )
-        for objection in model.objections(link):
-            if objection not in self.said:
-                self.said.add(objection)
-                events.warn(objection)
+        for warning in model.range_warnings(link):
+            if warning not in self.warned:
+                self.warned.add(warning)
+                events.warn(warning)
         if self.exponent is None:
             loss_db = model.loss_db(link, area)
         else:
@@ -63,18 +63,18 @@ class Formula(Predictor):
 def fit(name: str, task: Task) -> dict[str, Predictor]:
     """Shift a model to the readings. `log_distance` takes its exponent from them too."""
     model_for(name, task.options.get("area", "urban"))
-    said: set[str] = set()
+    warned: set[str] = set()
 
-    def path_gain(transmitter: Transmitter) -> Formula:
-        return Formula(name, task, transmitter, said)
+    def path_gain(transmitter: Transmitter) -> EmpiricalPredictor:
+        return EmpiricalPredictor(name, task, transmitter, warned)
 
-    def with_exponent(transmitter: Transmitter, readings: Readings) -> Formula:
+    def with_exponent(transmitter: Transmitter, readings: Readings) -> EmpiricalPredictor:
         level_db, sloped_db = (
             replace(path_gain(transmitter), exponent=exponent).at(readings.x, readings.y).rx_dbm
             for exponent in (0.0, 1.0)
         )
         per_unit_db, exponent = sloped_db - level_db, URBAN_EXPONENT
-        if len(readings) > 2 and per_unit_db.std() > _LEAST_SPREAD_DB:
+        if len(readings) > 2 and per_unit_db.std() > _MIN_SPREAD_DB:
             exponent = np.polyfit(per_unit_db, readings.rx_dbm - level_db, 1)[0]
         return replace(path_gain(transmitter), exponent=float(np.clip(exponent, *_EXPONENTS)))
 

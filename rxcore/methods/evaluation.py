@@ -25,7 +25,7 @@ FOLDS = 5
 QUICK_FOLDS = 3
 MAX_FOLDS = 20
 BLOCKS_PER_FOLD = 4
-MOST_SCORED = 5000
+MAX_SCORED = 5000
 Z_90 = 1.645  # Half the width of the central 90 % of a normal distribution.
 
 
@@ -72,24 +72,24 @@ def cross_validate(
     task: Task,
     split: Split = "blocked",
     folds: int = FOLDS,
-    most_shown: int | None = None,
+    max_training: int | None = None,
     stage: str = "Cross-validating",
 ) -> pd.DataFrame:
     """Return held-out readings, each with the prediction of a fit that never saw its place.
 
     The columns are tx_id, row (in that transmitter's readings), x, y, rx_dbm, fold,
     predicted_dbm, std_db and shown (how many readings of that transmitter the fit saw; at most
-    `most_shown`). A large log is fitted whole but scored on a sample of `MOST_SCORED`. A reading
+    `max_training`). A large log is fitted whole but scored on a sample of `MAX_SCORED`. A reading
     is left out if its transmitter has none in any other fold.
     """
     table = _readings_table(task)
     table["fold"] = assign_folds(table, split, folds, task.seed)
     table = table.sample(frac=1, random_state=np.random.default_rng(task.seed))
-    scored = table[table.groupby("tx_id").fold.transform("nunique") > 1].head(MOST_SCORED)
+    scored = table[table.groupby("tx_id").fold.transform("nunique") > 1].head(MAX_SCORED)
     scored = scored.assign(predicted_dbm=np.nan, std_db=np.nan, shown=0)
     for fold, test in events.track(list(scored.groupby("fold")), stage):
         shown = {
-            tx_id: task.readings[tx_id][np.sort(rows.to_numpy()[:most_shown])]
+            tx_id: task.readings[tx_id][np.sort(rows.to_numpy()[:max_training])]
             for tx_id, rows in table[table.fold != fold].groupby("tx_id")["row"]
         }
         measured = tuple(tx for tx in task.transmitters if tx.tx_id in shown)

@@ -8,11 +8,11 @@ import numpy as np
 
 from rxcore.geometry.grid import Floats, Grid
 from rxcore.methods.protocol import Estimate, Method, Predictor, Task
-from rxcore.methods.training import require_readings, training_sets
+from rxcore.methods.training import require_readings, training_readings
 
 
 @dataclass(frozen=True)
-class Corrected(Predictor):
+class HybridPredictor(Predictor):
     """What is left uncertain is what the correction is unsure of."""
 
     baseline: Predictor
@@ -36,9 +36,9 @@ def fit(name: str, baseline: Method, learner: Method, task: Task) -> dict[str, P
     measured = tuple(tx for tx in task.transmitters if tx.tx_id in task.readings)
     task = replace(task, transmitters=measured)
     baselines, errors = baseline.fit(task), {}
-    for transmitter, readings in training_sets(task):
+    for transmitter, readings in training_readings(task):
         expected_dbm = baselines[transmitter.tx_id].at(readings.x, readings.y).rx_dbm
         error_db = np.nan_to_num(readings.rx_dbm - expected_dbm)
         errors[transmitter.tx_id] = replace(readings, rx_dbm=error_db)
     corrections = learner.fit(replace(task, readings=errors, augmentation=1))
-    return {tx_id: Corrected(baselines[tx_id], corrections[tx_id]) for tx_id in corrections}
+    return {tx_id: HybridPredictor(baselines[tx_id], corrections[tx_id]) for tx_id in corrections}

@@ -13,21 +13,21 @@ from rxcore.geometry.grid import Floats
 from rxcore.geometry.readings import Readings
 from rxcore.methods.protocol import Estimate, Predictor, Task
 from rxcore.methods.training import (
-    Level,
+    ConstantPredictor,
     in_chunks,
     require_readings,
     thinned,
-    training_sets,
+    training_readings,
     without_uncertainty,
 )
 
 # PyKrige holds a matrix of all pairs of readings, and its global solve costs as much per cell.
-_MOST_READINGS = 3000
-_MOST_SOLVED_TOGETHER = 500
+_MAX_READINGS = 3000
+_MAX_FOR_GLOBAL_SOLVE = 500
 _NEIGHBOURS = 32
 _PAIRS_PER_CHUNK = 4_000_000
 # Over a wide log, PyKrige's six default lags miss the short range, and it then finds only noise.
-_MOST_FOR_DEFAULT_LAGS = 200
+_MAX_FOR_DEFAULT_LAGS = 200
 _FINE_LAGS = {"nlags": 40, "weight": True}
 
 
@@ -60,12 +60,12 @@ class Kriging(Predictor):
     learns_from = ()
 
     def __init__(self, readings: Readings) -> None:
-        readings, self._hidden_db2 = thinned(readings, _MOST_READINGS)
-        lags = _FINE_LAGS if len(readings) > _MOST_FOR_DEFAULT_LAGS else {}
+        readings, self._within_square_db2 = thinned(readings, _MAX_READINGS)
+        lags = _FINE_LAGS if len(readings) > _MAX_FOR_DEFAULT_LAGS else {}
         self._model = OrdinaryKriging(
             readings.x, readings.y, readings.rx_dbm, "exponential", exact_values=False, **lags
         )
-        local = len(readings) > _MOST_SOLVED_TOGETHER
+        local = len(readings) > _MAX_FOR_GLOBAL_SOLVE
         self._solver = {"backend": "C", "n_closest_points": _NEIGHBOURS} if local else {}
         self._chunk = _PAIRS_PER_CHUNK // (_NEIGHBOURS if local else len(readings))
 
@@ -74,7 +74,7 @@ class Kriging(Predictor):
 
     def _krige(self, x: Floats, y: Floats) -> Estimate:
         rx_dbm, variance = map(np.asarray, self._model.execute("points", x, y, **self._solver))
-        return Estimate(rx_dbm, np.sqrt(variance.clip(0) + self._hidden_db2))
+        return Estimate(rx_dbm, np.sqrt(variance.clip(0) + self._within_square_db2))
 
 
 def fit(name: str, task: Task) -> dict[str, Predictor]:
@@ -82,6 +82,8 @@ def fit(name: str, task: Task) -> dict[str, Predictor]:
     require_readings(name, task)
     interpolator = {"linear": Linear, "kriging": Kriging}[name]
     return {
-        transmitter.tx_id: (Level if Level.is_all_there_is(readings) else interpolator)(readings)
-        for transmitter, readings in training_sets(task)
+        transmitter.tx_id: (
+            ConstantPredictor if ConstantPredictor.is_needed_for(readings) else interpolator
+        )(readings)
+        for transmitter, readings in training_readings(task)
     }

@@ -29,16 +29,16 @@ from rxcore.methods.links import PROFILE, link_table
 from rxcore.methods.protocol import Estimate, Predictor, Task
 from rxcore.methods.training import (
     CHUNK,
-    Level,
+    ConstantPredictor,
     in_chunks,
     require_readings,
     thinned,
-    training_sets,
+    training_readings,
     without_uncertainty,
 )
 from rxcore.radio.transmitter import Transmitter
 
-_MOST_READINGS = 2000
+_MAX_READINGS = 2000
 _COMPONENTS = 4
 _RBF_WIDTH = 3.0  # In standard deviations of the features.
 _VOTERS = "knn", "svr", "random_forest", "adaboost", "gradient_boosting"
@@ -88,7 +88,7 @@ class Learner(Predictor):
 
     def __init__(self, name: str, task: Task, transmitter: Transmitter, readings: Readings) -> None:
         self._task, self._transmitter = task, transmitter
-        readings, _ = thinned(readings, _MOST_READINGS)
+        readings, _ = thinned(readings, _MAX_READINGS)
         profile = PCA(min(_COMPONENTS, len(readings) - 1), svd_solver="full")
         pipeline = make_pipeline(
             make_column_transformer((profile, PROFILE), remainder="passthrough"),
@@ -121,6 +121,8 @@ def fit(name: str, task: Task) -> dict[str, Predictor]:
     """Train a learner on each transmitter's readings."""
     require_readings(name, task)
     return {
-        tx.tx_id: Level(rows) if Level.is_all_there_is(rows) else Learner(name, task, tx, rows)
-        for tx, rows in training_sets(task)
+        tx.tx_id: ConstantPredictor(rows)
+        if ConstantPredictor.is_needed_for(rows)
+        else Learner(name, task, tx, rows)
+        for tx, rows in training_readings(task)
     }

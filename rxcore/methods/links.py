@@ -29,12 +29,12 @@ _FINEST_CELL_M = 2.0
 _REACH_CELLS = 500
 _DENSITY_WINDOW_M = 50.0
 _PROFILE_LIMIT_M = 30.0  # Beyond this clearance or obstruction, more makes little difference.
-_NEAREST_M = 1.0
+_MIN_DISTANCE_M = 1.0
 _JOBS = 16
 _PATH_COLUMNS = len(_PATH)
 
 
-class _Relief(NamedTuple):
+class _HeightRasters(NamedTuple):
     """Square rasters whose middle is the transmitter."""
 
     cell_m: float
@@ -46,7 +46,7 @@ class _Relief(NamedTuple):
 def link_geometry(task: Task, transmitter: Transmitter, x: Floats, y: Floats) -> pd.DataFrame:
     """Return distance_m (horizontal), rise_m, bearing_deg, down_deg and antenna_dbi per point."""
     east, north = x - transmitter.x, y - transmitter.y
-    distance_m = np.maximum(np.hypot(east, north), _NEAREST_M)
+    distance_m = np.maximum(np.hypot(east, north), _MIN_DISTANCE_M)
     ground_m = task.environment.ground_m
     mast_m = ground_m([transmitter.x], [transmitter.y]) + transmitter.height_m
     rise_m = ground_m(x, y) + task.settings.rx_height_m - mast_m
@@ -78,58 +78,65 @@ def link_table(task: Task, transmitter: Transmitter, x: Floats, y: Floats) -> pd
     level = np.ceil(np.log2(links[:, 2] / (_REACH_CELLS * _FINEST_CELL_M))).clip(0)
     found = np.full((len(table), len(_PATH) + len(PROFILE)), -_PROFILE_LIMIT_M)
     for doublings in np.unique(level):
-        relief = _relief(task, transmitter, _FINEST_CELL_M * 2**doublings)
-        walk = partial(_walk_all, relief, links, mast_m, transmitter.wavelength_m, found)
-        on_all_cores(walk, np.array_split(np.flatnonzero(level == doublings), _JOBS))
+        rasters = _height_rasters(task, transmitter, _FINEST_CELL_M * 2**doublings)
+        fill = partial(_fill_path_features, rasters, links, mast_m, transmitter.wavelength_m, found)
+        on_all_cores(fill, np.array_split(np.flatnonzero(level == doublings), _JOBS))
     return table.join(pd.DataFrame(found, columns=_PATH + PROFILE))
 
 
-def _relief(task: Task, transmitter: Transmitter, cell_m: float) -> _Relief:
-    def rasterize() -> _Relief:
+def _height_rasters(task: Task, transmitter: Transmitter, cell_m: float) -> _HeightRasters:
+    def rasterize() -> _HeightRasters:
         grid = Grid(transmitter.x, transmitter.y, cell_m, 0, 0).padded(_REACH_CELLS + 1)
         roof_m = task.environment.buildings.heights_m(grid)
         window = round(_DENSITY_WINDOW_M / cell_m) | 1
         density = ndimage.uniform_filter((roof_m > 0).astype(np.float32), window)
         ground_m = task.environment.ground_m(*grid.centres()).astype(np.float32)
-        return _Relief(cell_m, ground_m, roof_m, density)
+        return _HeightRasters(cell_m, ground_m, roof_m, density)
 
     key = fingerprint(task.environment, transmitter.x, transmitter.y, cell_m)
-    return memory.cached(("relief", key), rasterize)
+    return memory.cached(("height rasters", key), rasterize)
 
 
 @kernel
-def _walk_all(
-    relief: _Relief, links: Floats, mast_m: float, wavelength_m: float, out: Floats, rows: Integers
+def _fill_path_features(
+    rasters: _HeightRasters,
+    links: Floats,
+    mast_m: float,
+    wavelength_m: float,
+    out: Floats,
+    rows: Integers,
 ) -> None:
     for row in rows:
-        _walk(relief, links[row], mast_m, wavelength_m, out[row])
+        _path_features(rasters, links[row], mast_m, wavelength_m, out[row])
 
 
 @inlined
-def _walk(relief: _Relief, link: Floats, mast_m: float, wavelength_m: float, out: Floats) -> None:
+def _path_features(
+    rasters: _HeightRasters, link: Floats, mast_m: float, wavelength_m: float, out: Floats
+) -> None:
     """Fill one row of features, walking from the receiver to the transmitter."""
     east, north, distance_m, rise_m = link
     profile = out[_PATH_COLUMNS:]
-    middle = len(relief.roof_m) / 2
-    steps = max(len(profile), math.ceil(distance_m / relief.cell_m))
+    middle = len(rasters.roof_m) / 2
+    steps = max(len(profile), math.ceil(distance_m / rasters.cell_m))
     from_tx = from_rx = clearance = -np.inf
     built, roofs_m, indoors = 0, 0.0, True
     for step in range(steps):
         share = 1 - (step + 0.5) / steps
-        row = int(middle - share * north / relief.cell_m)
-        column = int(middle + share * east / relief.cell_m)
+        row = int(middle - share * north / rasters.cell_m)
+        column = int(middle + share * east / rasters.cell_m)
         before_m, after_m = share * distance_m, (1 - share) * distance_m
-        roof_m = float(relief.roof_m[row, column])
+        roof_m = float(rasters.roof_m[row, column])
         # GPS error puts receivers inside buildings, and coarse cells do it to wall antennas.
         indoors = indoors and roof_m > 0
-        if indoors or before_m < 1.5 * relief.cell_m:
+        if indoors or before_m < 1.5 * rasters.cell_m:
             roof_m = 0.0
         built += roof_m > 0
         roofs_m += roof_m
-        above_m = relief.ground_m[row, column] + roof_m - (mast_m + share * rise_m)
+        above_m = rasters.ground_m[row, column] + roof_m - (mast_m + share * rise_m)
         part = int(share * len(profile))
         profile[part] = max(profile[part], min(above_m, _PROFILE_LIMIT_M))
-        if min(before_m, after_m) > relief.cell_m:
+        if min(before_m, after_m) > rasters.cell_m:
             from_tx, from_rx = max(from_tx, above_m / before_m), max(from_rx, above_m / after_m)
             clearance = max(clearance, above_m / math.sqrt(before_m * after_m))
     # Bullington's edge stands where the two horizons cross (ITU-R P.526, section 4.5.1).
@@ -138,7 +145,9 @@ def _walk(relief: _Relief, link: Floats, mast_m: float, wavelength_m: float, out
     out[1] = _knife_edge_db(edge * math.sqrt(2 * distance_m / wavelength_m))
     out[2] = built / steps
     out[3] = roofs_m / max(built, 1)
-    out[4] = relief.density[int(middle - north / relief.cell_m), int(middle + east / relief.cell_m)]
+    out[4] = rasters.density[
+        int(middle - north / rasters.cell_m), int(middle + east / rasters.cell_m)
+    ]
 
 
 @inlined

@@ -10,19 +10,19 @@ import numpy as np
 from rxcore.geometry.grid import Floats, Grid
 from rxcore.geometry.readings import Readings
 from rxcore.methods.protocol import Estimate, Predictor, Task
-from rxcore.methods.training import training_sets
+from rxcore.methods.training import training_readings
 from rxcore.radio.transmitter import Transmitter
 from rxcore.runtime.disk import Arrays
 
 
 @dataclass(frozen=True)
-class Shifted(Predictor):
+class OffsetPredictor(Predictor):
     """Another predictor's values plus `offset_db`, with one standard deviation everywhere."""
 
     model: Predictor
     offset_db: float
     std_db: float = np.nan
-    found: dict[str, float] = field(default_factory=dict)
+    fitted_values: dict[str, float] = field(default_factory=dict)
     learns_from: tuple[str, ...] | None = None
 
     def at(self, x: Floats, y: Floats) -> Estimate:
@@ -35,7 +35,7 @@ class Shifted(Predictor):
         return Estimate(gain_db + self.offset_db, np.full_like(gain_db, self.std_db))
 
     def calibration(self) -> dict[str, float]:
-        return self.found | self.model.calibration()
+        return self.fitted_values | self.model.calibration()
 
     def state(self) -> Arrays:
         return self.model.state()
@@ -45,27 +45,28 @@ def fit_offsets(
     task: Task,
     path_gain: Callable[[Transmitter], Predictor],
     tune: Callable[[Transmitter, Readings], Predictor] | None = None,
-) -> dict[str, Shifted]:
+) -> dict[str, OffsetPredictor]:
     """Shift each transmitter's path gain, or what `tune` makes of it, to its readings.
 
     The offset is what is added to the stated power. A transmitter with no readings takes the
     median offset of the others, which puts it on the readings' scale.
     """
     power_dbm = _powers_dbm(task)
-    fitted: dict[str, Shifted] = {}
+    fitted: dict[str, OffsetPredictor] = {}
     offsets_db = []
-    for tx, readings in training_sets(task):
+    for tx, readings in training_readings(task):
         shifted = _shifted_to(readings, path_gain(tx))
         if shifted is None:
             continue
         offsets_db.append(shifted.offset_db - power_dbm[tx.tx_id])
         if tune is not None:
             shifted = _shifted_to(readings, tune(tx, readings)) or shifted
-        found = {"offset_db": shifted.offset_db - (tx.power_dbm or 0.0)}
-        fitted[tx.tx_id] = replace(shifted, found=found, learns_from=())
-    usual_db = float(np.median(offsets_db)) if offsets_db else 0.0
+        fitted_values = {"offset_db": shifted.offset_db - (tx.power_dbm or 0.0)}
+        fitted[tx.tx_id] = replace(shifted, fitted_values=fitted_values, learns_from=())
+    median_offset_db = float(np.median(offsets_db)) if offsets_db else 0.0
     return {
-        tx.tx_id: fitted.get(tx.tx_id) or Shifted(path_gain(tx), power_dbm[tx.tx_id] + usual_db)
+        tx.tx_id: fitted.get(tx.tx_id)
+        or OffsetPredictor(path_gain(tx), power_dbm[tx.tx_id] + median_offset_db)
         for tx in task.transmitters
     }
 
@@ -76,15 +77,17 @@ def _powers_dbm(task: Task) -> dict[str, float]:
     measured = [stated[tx_id] for tx_id in task.readings if tx_id in stated]
     if task.readings and not measured:
         stated = {}
-    usual_dbm = float(np.median(measured)) if measured else 0.0
-    return {tx.tx_id: stated.get(tx.tx_id, usual_dbm) for tx in task.transmitters}
+    median_dbm = float(np.median(measured)) if measured else 0.0
+    return {tx.tx_id: stated.get(tx.tx_id, median_dbm) for tx in task.transmitters}
 
 
-def _shifted_to(readings: Readings, model: Predictor) -> Shifted | None:
+def _shifted_to(readings: Readings, model: Predictor) -> OffsetPredictor | None:
     """Return None if the model reaches no reading, as a tracer with no diffraction may not."""
     errors_db = readings.rx_dbm - model.at(readings.x, readings.y).rx_dbm
     errors_db = errors_db[np.isfinite(errors_db)]
     if not len(errors_db):
         return None
     spread_db = errors_db.std(ddof=1) if len(errors_db) > 2 else np.nan
-    return Shifted(model, float(errors_db.mean()), spread_db * np.sqrt(1 + 1 / len(errors_db)))
+    return OffsetPredictor(
+        model, float(errors_db.mean()), spread_db * np.sqrt(1 + 1 / len(errors_db))
+    )

@@ -18,17 +18,23 @@ from safetensors.torch import load_file
 from rxcore.geometry.grid import Floats, Grid, bounds_of, grown
 from rxcore.geometry.readings import Readings
 from rxcore.learning.devices import torch_device
-from rxcore.learning.paper_data import AREA_M, BASE_WEIGHTS, Area, generated_area, pretraining_set
+from rxcore.learning.paper_data import (
+    AREA_M,
+    BASE_WEIGHTS,
+    SimulatedArea,
+    generated_area,
+    pretraining_set,
+)
 from rxcore.learning.paper_network import PaperNetwork, Patches
-from rxcore.methods.offsets import Shifted, fit_offsets
+from rxcore.methods.offsets import OffsetPredictor, fit_offsets
 from rxcore.methods.protocol import Estimate, Predictor, Task
 from rxcore.methods.simulation import Traced
 from rxcore.methods.training import (
-    Level,
+    ConstantPredictor,
     in_chunks,
     require_readings,
     thinned,
-    training_sets,
+    training_readings,
     without_uncertainty,
 )
 from rxcore.radio.transmitter import Transmitter
@@ -39,20 +45,20 @@ from rxcore.runtime.fingerprints import fingerprint
 
 AUGMENTATION = 3
 EPOCHS = 300
-_MOST_PATCHES = 20_000  # Each takes 8 kB.
+_MAX_PATCHES = 20_000  # Each takes 8 kB.
 _CHUNK = 8192
 
 
 class Schedule(NamedTuple):
     """With no other areas, pre-training starts from the base weights, which stand in for them.
 
-    Fine-tuning ends after `EPOCHS`, or sooner once it has gone through `most_patches_seen`.
+    Fine-tuning ends after `EPOCHS`, or sooner once it has gone through `max_patches_seen`.
     """
 
     other_areas: int
     samples: int
     pretraining_epochs: int
-    most_patches_seen: float
+    max_patches_seen: float
 
 
 SCHEDULES = {
@@ -63,11 +69,11 @@ SCHEDULES = {
 
 
 @dataclass(frozen=True)
-class PatchByPatch(Predictor):
+class PaperPredictor(Predictor):
     """The network's path gain, at one pass per point."""
 
     network: PaperNetwork
-    area: Area
+    area: SimulatedArea
 
     def at(self, x: Floats, y: Floats) -> Estimate:
         return in_chunks(self._predict, x, y, _CHUNK)
@@ -79,17 +85,19 @@ class PatchByPatch(Predictor):
         return _arrays(self.network)
 
 
-def service_area(task: Task, transmitter: Transmitter) -> Area:
+def service_area(task: Task, transmitter: Transmitter) -> SimulatedArea:
     """Cover the mast and its readings in whole areas, so that similar fits share pre-training."""
     x, y = np.array([transmitter.x]), np.array([transmitter.y])
     if readings := task.readings.get(transmitter.tx_id):
         bounds = bounds_of(np.append(x, readings.x), np.append(y, readings.y))
     else:
         bounds = grown(bounds_of(x, y), AREA_M)
-    return Area(task.environment, transmitter, task.settings, Grid.aligned(bounds, AREA_M).bounds)
+    return SimulatedArea(
+        task.environment, transmitter, task.settings, Grid.aligned(bounds, AREA_M).bounds
+    )
 
 
-def pretrained(area: Area, schedule: Schedule, seed: int, device: str) -> PaperNetwork:
+def pretrained(area: SimulatedArea, schedule: Schedule, seed: int, device: str) -> PaperNetwork:
     """Return the network pre-trained on simulations that include the service area's."""
 
     def pretrain() -> Arrays:
@@ -110,7 +118,9 @@ def pretrained(area: Area, schedule: Schedule, seed: int, device: str) -> PaperN
     return _network(disk.cached(key, pretrain), device)
 
 
-def examples(area: Area, readings: Readings, offset_db: float) -> tuple[Patches, torch.Tensor]:
+def examples(
+    area: SimulatedArea, readings: Readings, offset_db: float
+) -> tuple[Patches, torch.Tensor]:
     """Return the readings' patches, and the path gain that each reading implies."""
     return area.patches(readings.x, readings.y), torch.tensor(readings.rx_dbm - offset_db).float()
 
@@ -123,46 +133,46 @@ def fit(name: str, task: Task) -> dict[str, Predictor]:
     if not fine_tune:
         require_readings(name, task)
     schedule, size = SCHEDULES[choice], task.augmentation or AUGMENTATION
-    fewer = {key: thinned(r, _MOST_PATCHES // size**2)[0] for key, r in task.readings.items()}
-    augmented = {tx.tx_id: r for tx, r in training_sets(replace(task, readings=fewer), size)}
+    fewer = {key: thinned(r, _MAX_PATCHES // size**2)[0] for key, r in task.readings.items()}
+    augmented = {tx.tx_id: r for tx, r in training_readings(replace(task, readings=fewer), size)}
     fitted: dict[str, Predictor] = {}
     for area, shifted in _areas(task):
         tx_id = area.transmitter.tx_id
         if fine_tune:
             network = pretrained(area, schedule, task.seed, task.device)
-        elif tx_id in augmented and not Level.is_all_there_is(task.readings[tx_id]):
+        elif tx_id in augmented and not ConstantPredictor.is_needed_for(task.readings[tx_id]):
             network = PaperNetwork.untrained(task.seed).to(torch_device(task.device))
         else:
             continue
         if readings := augmented.get(tx_id):
-            count = int(np.clip(schedule.most_patches_seen / len(readings), 1, EPOCHS))
+            count = int(np.clip(schedule.max_patches_seen / len(readings), 1, EPOCHS))
             data = examples(area, readings, shifted.offset_db)
             for epoch in network.epochs(*data, count, task.seed, fine_tune):
                 events.progress("Training", epoch, count)
-        fitted[tx_id] = replace(shifted, model=PatchByPatch(network, area))
-    return _levels(task) | fitted
+        fitted[tx_id] = replace(shifted, model=PaperPredictor(network, area))
+    return _constant_predictors(task) | fitted
 
 
 def restore(task: Task, states: Mapping[str, Arrays]) -> dict[str, Predictor]:
     """Put stored networks back behind their offsets."""
-    return _levels(task) | {
+    return _constant_predictors(task) | {
         area.transmitter.tx_id: replace(
-            shifted, model=PatchByPatch(_network(state, task.device), area)
+            shifted, model=PaperPredictor(_network(state, task.device), area)
         )
         for area, shifted in _areas(task)
         if (state := states.get(area.transmitter.tx_id))
     }
 
 
-def _areas(task: Task) -> Iterator[tuple[Area, Shifted]]:
+def _areas(task: Task) -> Iterator[tuple[SimulatedArea, OffsetPredictor]]:
     offsets = fit_offsets(replace(task, augmentation=1), partial(Traced, task))
     for transmitter in task.transmitters:
         yield service_area(task, transmitter), replace(offsets[transmitter.tx_id], std_db=np.nan)
 
 
-def _levels(task: Task) -> dict[str, Predictor]:
+def _constant_predictors(task: Task) -> dict[str, Predictor]:
     """Return what stands in where there are too few readings to train a network from nothing."""
-    return {tx_id: Level(readings) for tx_id, readings in task.readings.items()}
+    return {tx_id: ConstantPredictor(readings) for tx_id, readings in task.readings.items()}
 
 
 def _arrays(network: PaperNetwork) -> Arrays:

@@ -34,7 +34,7 @@ def require_readings(name: str, task: Task) -> None:
         )
 
 
-def training_sets(task: Task, default_size: int = 1) -> Iterator[tuple[Transmitter, Readings]]:
+def training_readings(task: Task, default_size: int = 1) -> Iterator[tuple[Transmitter, Readings]]:
     """Yield each measured transmitter with its augmented readings, one row per cell.
 
     These methods know nothing of devices, so the devices of a cell are averaged.
@@ -54,21 +54,21 @@ def simulated_gain_db(task: Task, transmitter: Transmitter, x: Floats, y: Floats
     return gain_at(task.environment, transmitter, task.settings, x, y)
 
 
-def thinned(readings: Readings, most: int) -> tuple[Readings, float]:
-    """Average over the smallest squares that leave at most `most` rows.
+def thinned(readings: Readings, max_rows: int) -> tuple[Readings, float]:
+    """Average over the smallest squares that leave at most `max_rows` rows.
 
     Also return the variance within the squares, in dB², which the averages no longer show.
     """
-    if len(readings) <= most:
+    if len(readings) <= max_rows:
         return readings, 0.0
     table = pd.DataFrame({"x": readings.x, "y": readings.y, "rx_dbm": readings.rx_dbm})
-    side_m = CELL_M * np.sqrt(len(readings) / most)
-    while (squares := table.groupby([table.x // side_m, table.y // side_m])).ngroups > most:
+    side_m = CELL_M * np.sqrt(len(readings) / max_rows)
+    while (squares := table.groupby([table.x // side_m, table.y // side_m])).ngroups > max_rows:
         side_m *= _BLOCK_GROWTH
     x, y, rx_dbm = squares.mean().to_numpy().T
-    hidden = np.mean((table.rx_dbm - squares.rx_dbm.transform("mean")) ** 2)
+    within_db2 = np.mean((table.rx_dbm - squares.rx_dbm.transform("mean")) ** 2)
     count = squares.size().to_numpy()
-    return Readings(x, y, rx_dbm, count, np.zeros_like(count)), float(hidden)
+    return Readings(x, y, rx_dbm, count, np.zeros_like(count)), float(within_db2)
 
 
 def in_chunks(
@@ -87,7 +87,7 @@ def without_uncertainty(rx_dbm: Floats) -> Estimate:
     return Estimate(rx_dbm, np.full_like(rx_dbm, np.nan))
 
 
-class Level(Predictor):
+class ConstantPredictor(Predictor):
     """The readings' mean everywhere: all that can be learned from too few, or all alike."""
 
     learns_from = ()
@@ -96,7 +96,7 @@ class Level(Predictor):
         self._rx_dbm = readings.rx_dbm.mean()
 
     @staticmethod
-    def is_all_there_is(readings: Readings) -> bool:
+    def is_needed_for(readings: Readings) -> bool:
         return len(readings) < 3 or float(np.ptp(readings.rx_dbm)) < 1e-6
 
     def at(self, x: Floats, y: Floats) -> Estimate:

@@ -21,22 +21,22 @@ def best_points(
     """
     x, y = np.hstack([candidates, targets])
     size = candidates.shape[1]
-    among, across, total = [], [], 0.0
+    candidate_covariances, cross_covariances, total = [], [], 0.0
     for predictor in track(predictors, "Weighing the candidate points"):
         covariance = predictor.covariance(x, y).astype(np.float32)
-        among.append(covariance[:size, :size].copy())
-        across.append(covariance[:size, size:].copy())
+        candidate_covariances.append(covariance[:size, :size].copy())
+        cross_covariances.append(covariance[:size, size:].copy())
         total += float(covariance.diagonal()[size:].sum())
     chosen: list[int] = []
     totals = [total]
     for _ in range(min(count, size)):
-        gain = np.zeros(size)
-        for own, cross in zip(among, across, strict=True):
-            gain += np.einsum("ij,ij->i", cross, cross) / np.maximum(own.diagonal(), 1e-3)
-        gain[chosen] = -1
-        chosen.append(best := int(np.argmax(gain)))
-        totals.append(totals[-1] - gain[best])
-        for own, cross in zip(among, across, strict=True):
+        reduction = np.zeros(size)
+        for own, cross in zip(candidate_covariances, cross_covariances, strict=True):
+            reduction += np.einsum("ij,ij->i", cross, cross) / np.maximum(own.diagonal(), 1e-3)
+        reduction[chosen] = -1
+        chosen.append(best := int(np.argmax(reduction)))
+        totals.append(totals[-1] - reduction[best])
+        for own, cross in zip(candidate_covariances, cross_covariances, strict=True):
             weight = own[:, [best]] / own[best, best]
             cross -= weight * cross[best]
             own -= weight * own[best]

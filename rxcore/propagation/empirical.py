@@ -64,11 +64,11 @@ def hata_db(link: Link, area: str) -> Floats:
     log_f, log_mast = log10(mhz), log10(link.tx_height_m)
     extended = mhz > _HATA_LAST_MHZ
     if extended or area != "metropolitan":
-        handset_db = (1.1 * log_f - 0.7) * rx_m - (1.56 * log_f - 0.8)
+        mobile_height_db = (1.1 * log_f - 0.7) * rx_m - (1.56 * log_f - 0.8)
     elif mhz < 300:
-        handset_db = 8.29 * log10(1.54 * rx_m) ** 2 - 1.1
+        mobile_height_db = 8.29 * log10(1.54 * rx_m) ** 2 - 1.1
     else:
-        handset_db = 3.2 * log10(11.75 * rx_m) ** 2 - 4.97
+        mobile_height_db = 3.2 * log10(11.75 * rx_m) ** 2 - 4.97
     area_db = {
         "urban": 0,
         "metropolitan": 3 if extended else 0,
@@ -77,7 +77,7 @@ def hata_db(link: Link, area: str) -> Floats:
     }[area]
     band_db = 46.3 + 33.9 * log_f if extended else 69.55 + 26.16 * log_f
     distance_db = (44.9 - 6.55 * log_mast) * log10(link.distance_km)
-    return band_db - 13.82 * log_mast - handset_db + distance_db + area_db
+    return band_db - 13.82 * log_mast - mobile_height_db + distance_db + area_db
 
 
 def walfisch_ikegami_db(link: Link, area: str) -> Floats:
@@ -92,21 +92,21 @@ def walfisch_ikegami_db(link: Link, area: str) -> Floats:
         + 20 * log10(roof_m - link.rx_height_m)
         + _ORIENTATION_LOSS_DB
     )
-    screens_db = (
+    multiscreen_db = (
         -18 * log10(1 + above_m)
         + (54 + 0.8 * below_m * np.minimum(km / 0.5, 1))
         + (18 + 15 * below_m / roof_m) * log10(km)
         + (-4 + (1.5 if area == "metropolitan" else 0.7) * (mhz / 925 - 1)) * log10(mhz)
         - 9 * log10(_BLOCK_SPACING_M)
     )
-    hidden_db = 32.4 + 20 * log10(km * mhz) + np.maximum(roof_to_street_db + screens_db, 0)
-    return np.where(link.line_of_sight, 42.6 + 26 * log10(km) + 20 * log10(mhz), hidden_db)
+    nlos_db = 32.4 + 20 * log10(km * mhz) + np.maximum(roof_to_street_db + multiscreen_db, 0)
+    return np.where(link.line_of_sight, 42.6 + 26 * log10(km) + 20 * log10(mhz), nlos_db)
 
 
 def tr38901_db(link: Link, area: str) -> Floats:
     """Return the loss of 3GPP TR 38.901, table 7.4.1-1: RMa if rural, else UMa or UMi by mast."""
-    in_sight_db, hidden_db = _rural_macro_db(link) if area == "rural" else _urban_cell_db(link)
-    return np.where(link.line_of_sight, in_sight_db, np.maximum(in_sight_db, hidden_db))
+    los_db, nlos_db = _rural_macro_db(link) if area == "rural" else _urban_cell_db(link)
+    return np.where(link.line_of_sight, los_db, np.maximum(los_db, nlos_db))
 
 
 def _urban_cell_db(link: Link) -> tuple[Floats, Floats]:
@@ -114,29 +114,29 @@ def _urban_cell_db(link: Link) -> tuple[Floats, Floats]:
     raised_m = link.rx_height_m - 1.5
     if link.tx_height_m >= _LOWEST_MACRO_MAST_M:
         first_metre_db, slope_db = 28.0, 22.0
-        hidden_db = 13.54 + 39.08 * log_d + 20 * log_f - 0.6 * raised_m
+        nlos_db = 13.54 + 39.08 * log_d + 20 * log_f - 0.6 * raised_m
     else:
         first_metre_db, slope_db = 32.4, 21.0
-        hidden_db = 22.4 + 35.3 * log_d + 21.3 * log_f - 0.3 * raised_m
+        nlos_db = 22.4 + 35.3 * log_d + 21.3 * log_f - 0.3 * raised_m
     # Heights count from 1 m, the top of the traffic. The floor keeps a breakpoint for lower ones.
     tx_m, rx_m = max(link.tx_height_m - 1, 0.5), max(link.rx_height_m - 1, 0.5)
     breakpoint_m = 4e6 * tx_m * rx_m * link.frequency_mhz / SPEED_OF_LIGHT_M_S
     beyond = np.maximum(log_d - log10(link._replace(distance_m=np.array(breakpoint_m)).slant_m), 0)
-    return first_metre_db + slope_db * log_d + 20 * log_f + (40 - slope_db) * beyond, hidden_db
+    return first_metre_db + slope_db * log_d + 20 * log_f + (40 - slope_db) * beyond, nlos_db
 
 
 def _rural_macro_db(link: Link) -> tuple[Floats, Floats]:
     ghz, mast_m, roof_m = link.frequency_mhz / 1000, link.tx_height_m, _RURAL_ROOF_M
     breakpoint_m = 2e9 * np.pi * mast_m * link.rx_height_m * ghz / SPEED_OF_LIGHT_M_S
     near_m = np.minimum(link.slant_m, breakpoint_m)
-    in_sight_db = (
+    los_db = (
         20 * log10(40 * np.pi * near_m * ghz / 3)
         + 0.03 * roof_m**1.72 * log10(near_m)
         - 0.044 * roof_m**1.72
         + 0.002 * log10(roof_m) * near_m
         + 40 * log10(link.slant_m / near_m)
     )
-    hidden_db = (
+    nlos_db = (
         161.04
         - 7.1 * log10(_RURAL_STREET_M)
         + 7.5 * log10(roof_m)
@@ -145,7 +145,7 @@ def _rural_macro_db(link: Link) -> tuple[Floats, Floats]:
         + 20 * log10(ghz)
         - (3.2 * log10(11.75 * link.rx_height_m) ** 2 - 4.97)
     )
-    return in_sight_db, hidden_db
+    return los_db, nlos_db
 
 
 class PathLossModel(NamedTuple):
@@ -156,7 +156,7 @@ class PathLossModel(NamedTuple):
     ranges: Mapping[str, tuple[float, float]]
     reads_map: bool = False
 
-    def objections(self, link: Link) -> list[str]:
+    def range_warnings(self, link: Link) -> list[str]:
         """Return a sentence for each way in which the link is outside the model's range."""
         return [
             f"{self.title} holds for {_QUANTITIES[field].format(low, high)}, "

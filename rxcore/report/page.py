@@ -25,7 +25,7 @@ Calibrations = Mapping[str, Mapping[str, Mapping[str, float]]]  # By method, tx_
 _UNITS = {"db": "dB", "dbm": "dBm", "deg": "°", "m": "m"}
 
 
-class Map(NamedTuple):
+class TransmitterMap(NamedTuple):
     """The best method's map of one transmitter."""
 
     transmitter: Transmitter
@@ -35,7 +35,7 @@ class Map(NamedTuple):
 
 def render(
     comparison: Comparison,
-    maps: Sequence[Map],
+    maps: Sequence[TransmitterMap],
     quantity: str,
     calibrations: Calibrations,
     warnings: Sequence[str],
@@ -47,8 +47,8 @@ def render(
     buildings, best, pictures = task.environment.buildings, blocked[ranking[0]], []
     for mast, rx_dbm, grid in maps:
         power = map_figure(rx_dbm, grid, buildings, [mast], [task.readings[mast.tx_id]], label)
-        missed = residual_figure(best[best.tx_id == mast.tx_id], grid.bounds, buildings, mast)
-        pictures.append((mast.tx_id, grid.resolution_m, _data_url(power), _data_url(missed)))
+        residuals = residual_figure(best[best.tx_id == mast.tx_id], grid.bounds, buildings, mast)
+        pictures.append((mast.tx_id, grid.resolution_m, _data_url(power), _data_url(residuals)))
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
     environment.filters.update(number=_number, heading=_heading, summary=registry.summary)
     template = Path(__file__).with_name("page.html").read_text(encoding="utf-8")

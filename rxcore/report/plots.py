@@ -20,9 +20,9 @@ from rxcore.radio.transmitter import Transmitter
 from rxcore.runtime.files import StrPath, atomic_path
 
 DPI = 130
-_MOST_DOTS = 10_000
-_MOST_NAMES = 3
-_MOST_LABELLED_SITES = 30
+_MAX_DOTS = 10_000
+_MAX_NAMES = 3
+_MAX_LABELLED_SITES = 30
 
 
 def draw_map(
@@ -57,7 +57,7 @@ def map_figure(
     low, high = np.percentile(known, [1, 99.8]) if len(known) else (None, None)
     image = axes.imshow(values, extent=(west, east, south, north), vmin=low, vmax=high)
     for every in readings:
-        rows = every[:: len(every) // _MOST_DOTS + 1]
+        rows = every[:: len(every) // _MAX_DOTS + 1]
         size = dot_size(len(rows))
         style = {"edgecolors": "white", "linewidths": size / 40, "zorder": 3}
         axes.scatter(rows.x, rows.y, size, rows.rx_dbm, norm=image.norm, **style)  # type: ignore[arg-type]
@@ -88,9 +88,9 @@ def plan_view(
         sites[round(transmitter.x), round(transmitter.y)].append(transmitter.tx_id)
     for position, names in sites.items():
         axes.plot(*position, "^", ms=10, mfc="crimson", mec="white", zorder=4)
-        if len(sites) <= _MOST_LABELLED_SITES:
+        if len(sites) <= _MAX_LABELLED_SITES:
             axes.annotate(
-                ", ".join(names[:_MOST_NAMES]) + (", …" if len(names) > _MOST_NAMES else ""),
+                ", ".join(names[:_MAX_NAMES]) + (", …" if len(names) > _MAX_NAMES else ""),
                 position,
                 (7, 5),
                 textcoords="offset points",

@@ -41,7 +41,7 @@ def test_the_shipped_weights_are_those_of_the_default_command():
     )
 
 
-def test_the_trunk_sees_65_metres(examples):
+def test_the_receptive_field_of_the_trunk_is_65_metres(examples):
     wide = examples["wide"][0, :1].float().requires_grad_()
     load_network().trunk(wide)[0, 10, 10].sum().backward()
     rows = wide.grad.abs().sum((0, 1, 3)).nonzero()

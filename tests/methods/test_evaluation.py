@@ -13,7 +13,7 @@ from rxcore.runtime import events
 from rxcore.runtime.errors import InputError
 
 
-class DistanceToShown(Predictor):
+class DistanceToTraining(Predictor):
     """Answers with the distance to the nearest reading that the fit saw, of any transmitter."""
 
     def __init__(self, task):
@@ -24,7 +24,7 @@ class DistanceToShown(Predictor):
         return Estimate(self.tree.query(np.c_[x, y])[0], np.ones(len(x)))
 
 
-SPY = Method(lambda task: dict.fromkeys(task.readings, DistanceToShown(task)))
+SPY = Method(lambda task: dict.fromkeys(task.readings, DistanceToTraining(task)))
 
 
 def with_readings(task, **readings):
@@ -46,7 +46,7 @@ def test_a_place_is_held_out_for_every_transmitter_and_device(walled_task, split
     np.testing.assert_array_equal(second.x[of_b.row], of_b.x)
 
 
-def test_blocks_keep_the_shown_readings_far_away(walled_task):
+def test_blocked_folds_keep_training_readings_far_from_test_readings(walled_task):
     task = walled_task(2000)
     blocked, random = (evaluation.cross_validate(SPY, task, split) for split in evaluation.SPLITS)
     assert blocked.predicted_dbm.mean() > 3 * random.predicted_dbm.mean()
@@ -74,16 +74,16 @@ def test_the_quick_check_takes_few_fits_and_passes_on_only_its_own_progress(
     assert heard[-1]["total"] == min(scored, 3)
 
 
-def test_every_method_meets_the_same_test_with_any_number_shown(walled_task):
+def test_folds_depend_on_neither_the_method_nor_the_training_size(walled_task):
     task = walled_task(200)
     whole = evaluation.cross_validate(SPY, task)
-    few = evaluation.cross_validate(registry.get("linear"), task, most_shown=7)
+    few = evaluation.cross_validate(registry.get("linear"), task, max_training=7)
     pd.testing.assert_frame_equal(whole[["row", "fold"]], few[["row", "fold"]])
     assert set(few.shown) == {7}
     assert not whole.fold.equals(evaluation.cross_validate(SPY, replace(task, seed=1)).fold)
 
 
-def test_scores_by_hand():
+def test_scores_match_worked_values():
     table = pd.DataFrame(
         {"rx_dbm": [-80, -90, -100, -70], "predicted_dbm": [-77, -94, -96, np.nan], "std_db": 2.0}
     )

@@ -47,7 +47,7 @@ def test_diffraction_over_a_thin_wall_matches_the_fresnel_integral(
     assert found.line_of_sight == (nu < 0)
 
 
-def test_a_hill_blocks_the_view(walled_task):
+def test_a_hill_blocks_the_line_of_sight(walled_task):
     ridge = Terrain(Grid(-50, 50, 100, 1, 5), np.array([[100.0, 100, 140, 100, 100]]))
     table = links(walled_task(0, environment=Environment(terrain=ridge)), [400, 200], [0, 0])
     assert table.line_of_sight.tolist() == [0, 1]

@@ -70,11 +70,11 @@ def test_models_that_read_the_map_see_the_wall(walled_task, name):
     assert walled < empty - 15
 
 
-def test_each_objection_is_heard_once(walled_task):
+def test_each_range_warning_is_given_once(walled_task):
     heard = []
     with events.listening(heard.append):
         registry.get("hata").fit(walled_task(20))["A"].at(X / 10, Y)
-    said = [event["message"] for event in heard if event["event"] == "warning"]
-    assert len(said) == 2
-    assert "distances of 1000 to 20000 m" in said[0]
-    assert "masts of 30 to 200 m" in said[1]
+    warned = [event["message"] for event in heard if event["event"] == "warning"]
+    assert len(warned) == 2
+    assert "distances of 1000 to 20000 m" in warned[0]
+    assert "masts of 30 to 200 m" in warned[1]

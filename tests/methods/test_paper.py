@@ -79,7 +79,7 @@ def test_one_reading_or_thousands_in_an_empty_scene(walled_task, name, count):
     assert error_db(restored, task.readings["A"]) < (1 if count == 1 else 10)
 
 
-def test_the_published_schedule_starts_from_nothing_on_several_areas(walled_task, monkeypatch):
+def test_the_published_schedule_starts_untrained_on_several_areas(walled_task, monkeypatch):
     monkeypatch.setattr(paper, "BASE_WEIGHTS", "missing")
     task = walled_task(20, options={"schedule": "published"})
     readings = task.readings["A"]

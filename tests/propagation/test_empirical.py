@@ -71,7 +71,7 @@ def test_walfisch_ikegami_term_by_term(link, area, terms_db):
 
 
 @pytest.mark.parametrize(
-    ("area", "mast_m", "in_sight", "farthest_m", "losses_db"),
+    ("area", "mast_m", "line_of_sight", "farthest_m", "losses_db"),
     [
         # The reference values of ns-3's three-gpp-propagation-loss-model test suite, at 5 GHz.
         ("rural", 35, True, 10_000, [77.3784, 87.2965, 108.5577, 140.3896]),
@@ -82,8 +82,8 @@ def test_walfisch_ikegami_term_by_term(link, area, terms_db):
         ("urban", 10, False, 5000, [76.7563, 107.9432, 143.1886, 167.8617]),
     ],
 )
-def test_tr38901(area, mast_m, in_sight, farthest_m, losses_db):
-    link = Link(np.array([10.0, 100, 1000, farthest_m]), 5000, mast_m, 1.5, in_sight)
+def test_tr38901(area, mast_m, line_of_sight, farthest_m, losses_db):
+    link = Link(np.array([10.0, 100, 1000, farthest_m]), 5000, mast_m, 1.5, line_of_sight)
     assert tr38901_db(link, area) == pytest.approx(losses_db, abs=0.02)
 
 
@@ -98,7 +98,7 @@ def test_tr38901(area, mast_m, in_sight, farthest_m, losses_db):
 )
 def test_each_quantity_outside_the_range_is_named(name, area, inside):
     model = model_for(name, area)
-    assert model.objections(inside) == []
+    assert model.range_warnings(inside) == []
     outside = {
         "distances": inside._replace(distance_m=np.array([5, 2000])),
         "frequencies": inside._replace(frequency_mhz=100),
@@ -106,7 +106,7 @@ def test_each_quantity_outside_the_range_is_named(name, area, inside):
         "receivers": inside._replace(rx_height_m=30),
     }
     for word, link in outside.items():
-        (objection,) = model.objections(link)
+        (objection,) = model.range_warnings(link)
         assert word in objection
 
 

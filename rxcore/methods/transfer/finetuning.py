@@ -14,49 +14,58 @@ from rxcore.geometry.readings import Readings
 from rxcore.learning import network as outputs
 from rxcore.learning.augmentation import augment
 from rxcore.learning.features import SCALE_DB
-from rxcore.methods.transfer import process
-from rxcore.methods.transfer.blending import corners
+from rxcore.methods.transfer import gaussian_process as gp
+from rxcore.methods.transfer.bilinear import corners
 from rxcore.methods.transfer.posterior import Posterior
-from rxcore.methods.transfer.view import View
+from rxcore.methods.transfer.site_encoder import SiteEncoder
 
 DEFAULT_AUGMENTATION = 3
 # With fewer points than this, a held-out part says too little to steer gradient steps.
-_LEAST_POINTS = 100
-_MOST_POINTS = 600
+_MIN_POINTS = 100
+_MAX_POINTS = 600
 _FOLDS, _BLOCK_M = 3, 60.0
 _MAX_STEPS, _PATIENCE = 40, 3
 # A step changes the network's prediction at the readings by this much, RMS.
 _STEP_DB = 0.4
 _PROBE_LENGTH = 1e-3
 # Steps are kept if they lower the held-out squared error by this many standard errors.
-_LEAST_GAIN = 2.0
+_MIN_STANDARD_ERRORS = 2.0
 
 
-def fine_tune(view: View, posterior: Posterior, augmentation: int, rng: Generator) -> Module:
+def fine_tune(
+    encoder: SiteEncoder, posterior: Posterior, augmentation: int, rng: Generator
+) -> Module:
     """Return a copy of the network's head that is tuned to the posterior's readings.
 
     The last layer takes the process's closed-form weights for the modes. Before that, the whole
     head takes gradient steps, as many as lower the error on blocks of readings that were held out.
     """
-    head = copy.deepcopy(view.network.head)
-    evidence, weights = posterior.evidence, posterior.weights.mean(axis=0)
-    gain = float(posterior.hypotheses.trust.mean()) * posterior.hypotheses.priors.excess_trust
-    if len(evidence) >= _LEAST_POINTS and gain > 0.2:
-        _Descent(view, posterior, gain, augmentation, rng).tune(head)
-    modes = posterior.variances[process.MODES_TERM] * weights @ evidence.links.modes_db
+    head = copy.deepcopy(encoder.network.head)
+    training, weights = posterior.training, posterior.weights.mean(axis=0)
+    excess_weight = (
+        float(posterior.particles.trust.mean()) * posterior.particles.priors.excess_trust
+    )
+    if len(training) >= _MIN_POINTS and excess_weight > 0.2:
+        _GradientDescent(encoder, posterior, excess_weight, augmentation, rng).tune(head)
+    modes = posterior.variances[gp.MODES_TERM] * weights @ training.links.modes_db
     for values in head[-1].parameters():
         values[outputs.MEAN] += torch.tensor(modes, dtype=torch.float32) @ values[outputs.MODES]
     return head
 
 
-class _Descent:
+class _GradientDescent:
     """Gradient descent on the process's loss, so the head learns only what the process cannot."""
 
     def __init__(
-        self, view: View, posterior: Posterior, gain: float, size: int, rng: Generator
+        self,
+        encoder: SiteEncoder,
+        posterior: Posterior,
+        excess_weight: float,
+        size: int,
+        rng: Generator,
     ) -> None:
-        chosen = np.sort(rng.permutation(len(posterior.evidence))[:_MOST_POINTS])
-        points, site = posterior.evidence[chosen], view.site
+        chosen = np.sort(rng.permutation(len(posterior.training))[:_MAX_POINTS])
+        points, site = posterior.training[chosen], encoder.site
         links = points.links
         residual_db = posterior.residual_db.mean(axis=0)[chosen]
         residual = Readings(links.x, links.y, residual_db, points.count, points.device)
@@ -64,64 +73,71 @@ class _Descent:
             residual, lambda x, y: SCALE_DB * site.excess_at(x, y) + site.free_space_db(x, y), size
         )
         rows, columns, index, weights = corners(copies.x, copies.y)
-        self.hidden = torch.tensor(view.hidden_at(rows, columns)).float()
+        self.hidden = torch.tensor(encoder.hidden_at(rows, columns)).float()
         self.index, self.weights = torch.tensor(index), torch.tensor(weights)
-        self.gain, self.copies = gain * SCALE_DB, size**2
+        self.excess_weight, self.copies = excess_weight * SCALE_DB, size**2
         # The copies of a reading are averaged, so together they weigh as that one reading.
-        self.start = self._level(view.network.head)
-        self.real = torch.tensor(residual.rx_dbm, dtype=torch.float32)
+        self.start = self._level(encoder.network.head)
+        self.measured = torch.tensor(residual.rx_dbm, dtype=torch.float32)
         augmented = torch.tensor(copies.rx_dbm, dtype=torch.float32).reshape(-1, self.copies)
         shift = self.start - self.start[:, [self.copies // 2]]
         self.augmented = (augmented - shift).mean(1)
-        covariance = process.of_readings(links, posterior.variances, points.noise)
-        self.covariance = torch.tensor(covariance + process.OFFSET_DB**2)
+        covariance = gp.noisy_covariance(links, posterior.variances, points.relative_noise)
+        self.covariance = torch.tensor(covariance + gp.OFFSET_STD_DB**2)
         _, block = np.unique(links.x // _BLOCK_M + 1j * (links.y // _BLOCK_M), return_inverse=True)
         self.fold = torch.tensor(rng.permutation(block.max() + 1)[block] % _FOLDS)
 
     def _level(self, head: Module) -> Tensor:
         mean = head(self.hidden)[:, outputs.MEAN]
-        level = self.gain * (mean[self.index] * self.weights).sum(0).reshape(-1, self.copies)
+        level = self.excess_weight * (mean[self.index] * self.weights).sum(0).reshape(
+            -1, self.copies
+        )
         return level - level.mean()  # The offset is left to the process.
 
-    def _step(self, head: Module, shown: Tensor, precision: Tensor) -> Tensor:
+    def _step(self, head: Module, train: Tensor, precision: Tensor) -> Tensor:
         """Take one step. Return the real readings' residuals before it."""
         parameters = list(head.requires_grad_(True).parameters())
         level = self._level(head)
-        residual = (self.augmented - (level - self.start).mean(1))[shown]
-        slopes = torch.autograd.grad(residual @ precision @ residual, parameters)
+        residual = (self.augmented - (level - self.start).mean(1))[train]
+        gradients = torch.autograd.grad(residual @ precision @ residual, parameters)
         head.requires_grad_(False)
         level = level.detach()
-        probe = _PROBE_LENGTH / (torch.cat([slope.flatten() for slope in slopes]).norm() + 1e-12)
-        for values, slope in zip(parameters, slopes, strict=True):
-            values.sub_(probe * slope)
+        probe = _PROBE_LENGTH / (
+            torch.cat([gradient.flatten() for gradient in gradients]).norm() + 1e-12
+        )
+        for values, gradient in zip(parameters, gradients, strict=True):
+            values.sub_(probe * gradient)
         moved_db = (self._level(head) - level).square().mean().sqrt() + 1e-4
-        for values, slope in zip(parameters, slopes, strict=True):
-            values.sub_(probe * (_STEP_DB / moved_db - 1) * slope)
-        return self.real - (level - self.start)[:, self.copies // 2]
+        for values, gradient in zip(parameters, gradients, strict=True):
+            values.sub_(probe * (_STEP_DB / moved_db - 1) * gradient)
+        return self.measured - (level - self.start)[:, self.copies // 2]
 
-    def _precision(self, shown: Tensor) -> Tensor:
-        return torch.linalg.inv(self.covariance[shown][:, shown]).float()
+    def _precision(self, train: Tensor) -> Tensor:
+        return torch.linalg.inv(self.covariance[train][:, train]).float()
 
     def tune(self, head: Module) -> None:
         """Change `head` in place."""
         splits = [self.fold != fold for fold in range(_FOLDS)]
-        if not all(shown.any() and not shown.all() for shown in splits):
+        if not all(train.any() and not train.all() for train in splits):
             return
-        trials = [(copy.deepcopy(head), shown, self._precision(shown)) for shown in splits]
+        trials = [(copy.deepcopy(head), train, self._precision(train)) for train in splits]
         kriging = [
-            self.covariance[~shown][:, shown].float() @ precision for _, shown, precision in trials
+            self.covariance[~train][:, train].float() @ precision for _, train, precision in trials
         ]
         history: list[Tensor] = []
         best = 0
         while len(history) <= min(_MAX_STEPS, best + _PATIENCE):
-            misses = []
-            for (trial, shown, precision), weights in zip(trials, kriging, strict=True):
-                residual = self._step(trial, shown, precision)
-                misses.append(residual[~shown] - weights @ residual[shown])
-            history.append(torch.cat(misses).square())
+            errors = []
+            for (trial, train, precision), weights in zip(trials, kriging, strict=True):
+                residual = self._step(trial, train, precision)
+                errors.append(residual[~train] - weights @ residual[train])
+            history.append(torch.cat(errors).square())
             best = int(torch.stack(history).sum(1).argmin())
-        gains = history[0] - history[best]
-        if gains.mean() > _LEAST_GAIN * gains.std() / len(gains) ** 0.5:
+        improvements = history[0] - history[best]
+        if (
+            improvements.mean()
+            > _MIN_STANDARD_ERRORS * improvements.std() / len(improvements) ** 0.5
+        ):
             everything = torch.ones(len(self.fold), dtype=torch.bool)
             precision = self._precision(everything)
             for _ in range(best):

@@ -15,10 +15,10 @@ from numpy.random import Generator
 from scipy import linalg, optimize
 
 from rxcore.geometry.grid import Floats
-from rxcore.methods.transfer import process
-from rxcore.methods.transfer.evidence import Evidence
-from rxcore.methods.transfer.hypotheses import DIMENSIONS, Hypotheses
+from rxcore.methods.transfer import gaussian_process as gp
+from rxcore.methods.transfer.particles import DIMENSIONS, Particles
 from rxcore.methods.transfer.priors import Priors
+from rxcore.methods.transfer.training_set import TrainingSet
 from rxcore.radio.transmitter import Transmitter
 from rxcore.runtime.threads import single_threaded_libraries
 
@@ -29,7 +29,7 @@ _MOVES = 5
 _ROUNDS = 2
 
 
-class Inferred(NamedTuple):
+class InferredParameters(NamedTuple):
     """A sample of hypotheses, the level that their floors refer to, and the terms' variances."""
 
     normals: Floats
@@ -38,22 +38,24 @@ class Inferred(NamedTuple):
 
 
 @single_threaded_libraries()
-def infer(transmitter: Transmitter, priors: Priors, evidence: Evidence, rng: Generator) -> Inferred:
+def infer(
+    transmitter: Transmitter, priors: Priors, training: TrainingSet, rng: Generator
+) -> InferredParameters:
     """Return what a few hundred points, at most, say."""
-    weakest_dbm = float(np.quantile(evidence.rx_dbm, 0.01, method="lower"))
-    rx_dbm = evidence.rx_dbm.astype(np.float32)
-    terms = np.array([*process.terms(evidence.links), np.diag(evidence.noise)], dtype=float)
-    fixed = fixed_covariance(priors, evidence.handsets())
+    weakest_dbm = float(np.quantile(training.rx_dbm, 0.01, method="lower"))
+    rx_dbm = training.rx_dbm.astype(np.float32)
+    terms = np.array([*gp.terms(training.links), np.diag(training.relative_noise)], dtype=float)
+    fixed = fixed_covariance(priors, training.handset_design())
 
     def residuals(normals: Floats) -> tuple[Floats, Floats]:
         """Return each hypothesis's residuals over its scale, and the log of that map's Jacobian."""
-        hypotheses = Hypotheses(transmitter, priors, weakest_dbm, normals)
-        latent_dbm = hypotheses.latent(rx_dbm)
-        residual = latent_dbm - hypotheses.mean_db(evidence.links)
+        particles = Particles(transmitter, priors, weakest_dbm, normals)
+        latent_dbm = particles.latent(rx_dbm)
+        residual = latent_dbm - particles.mean_db(training.links)
         residual -= residual.mean(axis=1, keepdims=True)
-        stretch = np.log(hypotheses.reading(latent_dbm)[1]).sum(axis=1)
-        return residual / hypotheses.scale, -stretch - (len(rx_dbm) - 1) * np.log(
-            hypotheses.scale[:, 0]
+        log_slopes = np.log(particles.reading(latent_dbm)[1]).sum(axis=1)
+        return residual / particles.scale, -log_slopes - (len(rx_dbm) - 1) * np.log(
+            particles.scale[:, 0]
         )
 
     def likelihood(variances: Floats) -> LogLikelihood:
@@ -65,19 +67,21 @@ def infer(transmitter: Transmitter, priors: Priors, evidence: Evidence, rng: Gen
 
         return log_likelihood
 
-    variances = process.prior_amplitudes(priors) ** 2
-    normals = _anneal(likelihood(variances), rng)
+    variances = gp.prior_stds(priors) ** 2
+    normals = _tempered_smc(likelihood(variances), rng)
     for _ in range(_ROUNDS):
-        variances = _best_variances(priors, terms, fixed, residuals(normals)[0], variances)
+        variances = _fit_variances(priors, terms, fixed, residuals(normals)[0], variances)
         log_likelihood = likelihood(variances)
-        normals, _ = _move(log_likelihood, normals, log_likelihood(normals), 1.0, 2 * _MOVES, rng)
-    return Inferred(normals[:: _PARTICLES // _KEPT].copy(), weakest_dbm, variances)
+        normals, _ = _metropolis_moves(
+            log_likelihood, normals, log_likelihood(normals), 1.0, 2 * _MOVES, rng
+        )
+    return InferredParameters(normals[:: _PARTICLES // _KEPT].copy(), weakest_dbm, variances)
 
 
-def fixed_covariance(priors: Priors, handsets: Floats) -> Floats:
+def fixed_covariance(priors: Priors, handset_design: Floats) -> Floats:
     """Return the covariance of the offset and of the handsets, whose sizes are not inferred."""
     columns = np.column_stack(
-        [np.full(len(handsets), process.OFFSET_DB), priors.handset_db * handsets]
+        [np.full(len(handset_design), gp.OFFSET_STD_DB), priors.handset_db * handset_design]
     )
     return columns @ columns.T
 
@@ -97,27 +101,29 @@ def whitener(covariance: Floats) -> Floats:
     return inverse_of(cholesky(covariance))
 
 
-def _anneal(log_likelihood: LogLikelihood, rng: Generator) -> Floats:
+def _tempered_smc(log_likelihood: LogLikelihood, rng: Generator) -> Floats:
     normals: Floats = rng.normal(size=(4 * _PARTICLES, DIMENSIONS))
-    fit, heat = log_likelihood(normals), 0.0
-    while heat < 1:
+    log_l, inverse_temperature = log_likelihood(normals), 0.0
+    while inverse_temperature < 1:
         # Take the largest step that leaves half of the particles effective.
-        steps = (1 - heat) * 0.7 ** np.arange(60)
-        weights = np.exp(steps[:, None] * (fit - fit.max()))
-        effective = weights.sum(axis=1) ** 2 / (weights**2).sum(axis=1)
-        choice = int(np.argmax(effective > _PARTICLES / 2))
-        heat = heat + steps[choice] if choice else 1.0
+        steps = (1 - inverse_temperature) * 0.7 ** np.arange(60)
+        weights = np.exp(steps[:, None] * (log_l - log_l.max()))
+        effective_size = weights.sum(axis=1) ** 2 / (weights**2).sum(axis=1)
+        choice = int(np.argmax(effective_size > _PARTICLES / 2))
+        inverse_temperature = inverse_temperature + steps[choice] if choice else 1.0
         cumulative = np.cumsum(weights[choice]) / weights[choice].sum()
         rows = np.searchsorted(cumulative[:-1], (np.arange(_PARTICLES) + rng.random()) / _PARTICLES)
-        normals, fit = _move(log_likelihood, normals[rows], fit[rows], heat, _MOVES, rng)
+        normals, log_l = _metropolis_moves(
+            log_likelihood, normals[rows], log_l[rows], inverse_temperature, _MOVES, rng
+        )
     return normals
 
 
-def _move(
+def _metropolis_moves(
     log_likelihood: LogLikelihood,
     normals: Floats,
-    fit: Floats,
-    heat: float,
+    log_l: Floats,
+    inverse_temperature: float,
     moves: int,
     rng: Generator,
 ) -> tuple[Floats, Floats]:
@@ -127,36 +133,37 @@ def _move(
         step = (normals[first] - normals[second]) * rng.uniform(0, 0.9, (len(normals), 1))
         step += 0.05 * rng.normal(size=normals.shape)
         proposed = normals + step * (rng.random(normals.shape) < 0.3)
-        proposed_fit = log_likelihood(proposed)
-        gain = (
-            heat * (proposed_fit - fit) - ((proposed**2).sum(axis=1) - (normals**2).sum(axis=1)) / 2
+        proposed_log_l = log_likelihood(proposed)
+        log_ratio = (
+            inverse_temperature * (proposed_log_l - log_l)
+            - ((proposed**2).sum(axis=1) - (normals**2).sum(axis=1)) / 2
         )
-        taken = -rng.exponential(size=len(normals)) < gain
-        normals, fit = (
-            np.where(taken[:, None], proposed, normals),
-            np.where(taken, proposed_fit, fit),
+        accepted = -rng.exponential(size=len(normals)) < log_ratio
+        normals, log_l = (
+            np.where(accepted[:, None], proposed, normals),
+            np.where(accepted, proposed_log_l, log_l),
         )
-    return normals, fit
+    return normals, log_l
 
 
-def _best_variances(
+def _fit_variances(
     priors: Priors, terms: Floats, fixed: Floats, residuals: Floats, start: Floats
 ) -> Floats:
     scatter = residuals.T.astype(float) @ residuals / len(residuals)
-    expected = np.log(process.prior_amplitudes(priors))
+    prior_logs = np.log(gp.prior_stds(priors))
 
-    def cost(logs: Floats) -> tuple[float, Floats]:
-        variances, surprise = np.exp(2 * logs), (logs - expected) / priors.term_spread
+    def negative_log_posterior(logs: Floats) -> tuple[float, Floats]:
+        variances, z_scores = np.exp(2 * logs), (logs - prior_logs) / priors.term_spread
         whiten = whitener(np.tensordot(variances, terms, 1) + fixed)
         precision = whiten.T @ whiten
         explained = precision @ scatter
-        value = (np.trace(explained) + surprise @ surprise) / 2 - np.log(whiten.diagonal()).sum()
-        slope = variances * np.tensordot(terms, precision - explained @ precision, 2)
-        return value, slope + surprise / priors.term_spread
+        value = (np.trace(explained) + z_scores @ z_scores) / 2 - np.log(whiten.diagonal()).sum()
+        gradient = variances * np.tensordot(terms, precision - explained @ precision, 2)
+        return value, gradient + z_scores / priors.term_spread
 
-    limits = optimize.Bounds(expected - 3, expected + 3)
+    limits = optimize.Bounds(prior_logs - 3, prior_logs + 3)
     best = optimize.minimize(
-        cost, np.log(start) / 2, jac=True, bounds=limits, options={"maxiter": 8}
+        negative_log_posterior, np.log(start) / 2, jac=True, bounds=limits, options={"maxiter": 8}
     )
     # A variance that the readings hardly pin down is on average above its most probable value.
     # Laplace's approximation gives that mean, and so a wider interval far from any reading.

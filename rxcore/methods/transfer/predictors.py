@@ -9,15 +9,20 @@ import numpy as np
 from rxcore.geometry.grid import Floats, Grid, Integers
 from rxcore.learning import network as outputs
 from rxcore.methods.protocol import Estimate, Predictor
-from rxcore.methods.transfer.blending import blended_at, blended_over, node_position, nodes_for
+from rxcore.methods.transfer.bilinear import (
+    interpolate_at,
+    interpolate_over,
+    node_position,
+    nodes_for,
+)
 from rxcore.methods.transfer.calibration import calibration
-from rxcore.methods.transfer.links import Links
+from rxcore.methods.transfer.link_features import LinkFeatures
 from rxcore.methods.transfer.posterior import Posterior
-from rxcore.methods.transfer.view import View
+from rxcore.methods.transfer.site_encoder import SiteEncoder
 from rxcore.runtime.disk import Arrays
 from rxcore.runtime.threads import on_all_cores_with_torch
 
-_POINTS_A_CHUNK = 1 << 18
+_POINTS_PER_CHUNK = 1 << 18
 # The trunk is held for a window, which bounds memory. A block of it is one thread's job.
 _WINDOW_NODES, _BLOCK_NODES, _BLOCK_CELLS = 512, 96, 256
 
@@ -25,25 +30,27 @@ _WINDOW_NODES, _BLOCK_NODES, _BLOCK_CELLS = 512, 96, 256
 class NetworkPredictor(Predictor):
     """The smooth part is worked out on the lattice, and the local branch adds the detail."""
 
-    def __init__(self, view: View) -> None:
-        self.view = view
+    def __init__(self, encoder: SiteEncoder) -> None:
+        self.encoder = encoder
 
     @abstractmethod
-    def smooth(self, links: Links) -> Floats:
+    def smooth(self, links: LinkFeatures) -> Floats:
         """Return the mean, the deviation and the weight of the detail, shape (3, points)."""
 
     def _at_nodes(self, hidden: Floats, x: Floats, y: Floats) -> Floats:
-        found = self.view.outputs(hidden)
-        smooth = self.smooth(Links.from_outputs(self.view.site, x, y, found))
+        found = self.encoder.outputs(hidden)
+        smooth = self.smooth(LinkFeatures.from_outputs(self.encoder.site, x, y, found))
         return np.vstack([smooth, found[outputs.REFERENCE], found[outputs.GATES]])
 
     def _with_detail(self, values: Floats, local: Floats) -> Estimate:
         rx_dbm, std_db, weight, reference = values[:4]
-        return Estimate(rx_dbm + weight * self.view.detail_db(local, reference, values[4:]), std_db)
+        return Estimate(
+            rx_dbm + weight * self.encoder.detail_db(local, reference, values[4:]), std_db
+        )
 
     def at(self, x: Floats, y: Floats) -> Estimate:
         def at_nodes(rows: Integers, columns: Integers) -> Floats:
-            inputs = self.view.hidden_at(rows, columns), *node_position(rows, columns)
+            inputs = self.encoder.hidden_at(rows, columns), *node_position(rows, columns)
             jobs = [np.array_split(each, len(rows) // _BLOCK_NODES**2 + 1) for each in inputs]
             parts = on_all_cores_with_torch(
                 lambda job: self._at_nodes(*job), zip(*jobs, strict=True)
@@ -51,17 +58,17 @@ class NetworkPredictor(Predictor):
             return np.hstack(parts)
 
         found = np.empty((2, len(x)))
-        for start in range(0, len(x), _POINTS_A_CHUNK):
-            part = slice(start, start + _POINTS_A_CHUNK)
-            values = blended_at(at_nodes, x[part], y[part])
-            found[:, part] = self._with_detail(values, self.view.site.local_at(x[part], y[part]))
+        for start in range(0, len(x), _POINTS_PER_CHUNK):
+            part = slice(start, start + _POINTS_PER_CHUNK)
+            values = interpolate_at(at_nodes, x[part], y[part])
+            found[:, part] = self._with_detail(values, self.encoder.site.local_at(x[part], y[part]))
         return Estimate(*found)
 
     def over(self, grid: Grid) -> Estimate:
         found = np.empty((2, *grid.shape), np.float32)
-        cells_a_node = nodes_for(grid).resolution_m / grid.resolution_m
-        for window in grid.tiles(int(_WINDOW_NODES * cells_a_node)):
-            blocks = window.tiles(min(int(_BLOCK_NODES * cells_a_node), _BLOCK_CELLS))
+        cells_per_node = nodes_for(grid).resolution_m / grid.resolution_m
+        for window in grid.tiles(int(_WINDOW_NODES * cells_per_node)):
+            blocks = window.tiles(min(int(_BLOCK_NODES * cells_per_node), _BLOCK_CELLS))
             for block, estimate in zip(blocks, self._blocks(window, blocks), strict=True):
                 for band, values in zip(found, estimate, strict=True):
                     band[grid.slices(block)] = values.reshape(block.shape)
@@ -69,33 +76,33 @@ class NetworkPredictor(Predictor):
 
     def _blocks(self, window: Grid, blocks: list[Grid]) -> list[Estimate]:
         lattice = nodes_for(window)
-        hidden, patches = self.view.hidden_over(lattice), self.view.site.patches_over(window)
+        hidden, patches = self.encoder.hidden_over(lattice), self.encoder.site.patches_over(window)
 
         def predict(block: Grid) -> Estimate:
             nodes, (rows, columns) = nodes_for(block), window.slices(block)
             x, y = nodes.centres()
             values = self._at_nodes(hidden[lattice.slices(nodes)], x.ravel(), y.ravel())
-            values = blended_over(values.reshape(-1, *nodes.shape), block)
+            values = interpolate_over(values.reshape(-1, *nodes.shape), block)
             local = patches[..., rows, columns].reshape(9, -1)
             return self._with_detail(values.reshape(len(values), -1), local)
 
         return on_all_cores_with_torch(predict, blocks)
 
 
-class Measured(NetworkPredictor):
+class MeasuredPredictor(NetworkPredictor):
     """A transmitter with readings of its own."""
 
     learns_from = ()
 
-    def __init__(self, view: View, posterior: Posterior, state: Arrays) -> None:
-        super().__init__(view)
+    def __init__(self, encoder: SiteEncoder, posterior: Posterior, state: Arrays) -> None:
+        super().__init__(encoder)
         self.posterior, self._state = posterior, state
 
-    def smooth(self, links: Links) -> Floats:
+    def smooth(self, links: LinkFeatures) -> Floats:
         return self.posterior.predict(links)
 
     def covariance(self, x: Floats, y: Floats) -> Floats:
-        return self.posterior.covariance(self.view.links_at(x, y))
+        return self.posterior.covariance(self.encoder.links_at(x, y))
 
     def calibration(self) -> dict[str, float]:
         return calibration(self.posterior)

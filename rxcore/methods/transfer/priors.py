@@ -7,11 +7,11 @@ from typing import NamedTuple
 from rxcore.radio import antenna
 
 
-class Belief(NamedTuple):
+class NormalPrior(NamedTuple):
     """A middle value and a standard deviation. For a positive value that is of its logarithm."""
 
-    middle: float
-    spread: float
+    median: float
+    sigma: float
 
 
 class Priors(NamedTuple):
@@ -22,13 +22,13 @@ class Priors(NamedTuple):
     wrong_azimuth_chance: float = 0.1
     unstated_sector_chance: float = 0.5
     beamwidth_spread: float = 0.3
-    back_loss_db: Belief = Belief(antenna.BACK_LOSS_DB, 0.3)
-    downtilt_deg: Belief = Belief(antenna.DEFAULT_DOWNTILT_DEG, 4.0)
+    back_loss_db: NormalPrior = NormalPrior(antenna.BACK_LOSS_DB, 0.3)
+    downtilt_deg: NormalPrior = NormalPrior(antenna.DEFAULT_DOWNTILT_DEG, 4.0)
     downtilt_error_deg: float = 2.0
-    vertical_beamwidth_deg: Belief = Belief(antenna.VERTICAL_BEAMWIDTH_DEG, 0.7)
-    vertical_loss_db: Belief = Belief(antenna.SIDE_LOBE_LOSS_DB, 0.6)
+    vertical_beamwidth_deg: NormalPrior = NormalPrior(antenna.VERTICAL_BEAMWIDTH_DEG, 0.7)
+    vertical_loss_db: NormalPrior = NormalPrior(antenna.SIDE_LOBE_LOSS_DB, 0.6)
     # How strongly multipath flattens the pattern.
-    blur: Belief = Belief(0.5, 0.7)
+    blur: NormalPrior = NormalPrior(0.5, 0.7)
 
     # How far the physics is followed. With `doubt_chance` it is anywhere from not at all to fully,
     # as in a log of the serving cell alone, where power hardly falls with distance.
@@ -41,7 +41,7 @@ class Priors(NamedTuple):
     floor_spread_db: float = 6.0
     least_slope: float = 0.05
 
-    # The standard deviations of the terms of `process`. Each is known to `term_spread` in its
+    # The standard deviations of the terms of `gp`. Each is known to `term_spread` in its
     # logarithm, and `scale` multiplies them all.
     near_db: float = 2.0
     middle_db: float = 2.5
@@ -53,5 +53,5 @@ class Priors(NamedTuple):
     decade_db: float = 3.5
     fading_db: float = 2.8
     term_spread: float = 0.5
-    scale: Belief = Belief(1.0, 0.6)
+    scale: NormalPrior = NormalPrior(1.0, 0.6)
     handset_db: float = 4.0

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from rxcore.geometry.environment import Environment
-from rxcore.learning.surveys import Logger, Truth
+from rxcore.learning.surveys import GroundTruth, SurveyReceiver
 from rxcore.learning.towns import generate_town
 from rxcore.learning.worlds import true_world
 from rxcore.methods.protocol import Task
@@ -24,11 +24,11 @@ class Case:
     mast: Transmitter
 
     def __post_init__(self):
-        self.truth = Truth.simulate(self.world, self.mast, BOUNDS, np.random.default_rng(1))
+        self.truth = GroundTruth.simulate(self.world, self.mast, BOUNDS, np.random.default_rng(1))
         self.unseen = self.survey(600, seed=99)
 
-    def survey(self, count, seed=0, **logger):
-        return self.truth.survey(count, Logger(**logger), np.random.default_rng(seed))
+    def survey(self, count, seed=0, **receiver):
+        return self.truth.survey(count, SurveyReceiver(**receiver), np.random.default_rng(seed))
 
     def task(self, readings, **stated):
         mast = replace(self.mast, **stated)

@@ -8,14 +8,14 @@ from rxcore.runtime.errors import RxcoreWarning
 from tests.radio.patterns import panel
 
 
-def test_a_right_site_table_is_confirmed_without_a_warning(sector):
+def test_a_correct_site_table_gives_no_warning(sector):
     found = sector.fit(sector.survey(150)).calibration()
     assert found["azimuth_deg"] == pytest.approx(100, abs=10)
     assert found["beamwidth_deg"] == pytest.approx(65, abs=20)
 
 
 @pytest.mark.parametrize("stated_deg", [50, 280])
-def test_a_wrong_azimuth_is_found_and_named(sector, stated_deg):
+def test_a_wrong_azimuth_is_estimated_with_a_warning(sector, stated_deg):
     readings = sector.survey(150)
     with pytest.warns(RxcoreWarning, match=r"Sector B points \d+ degrees from its stated azimuth"):
         predictor = sector.fit(readings, azimuth_deg=stated_deg)
@@ -34,7 +34,7 @@ def test_the_azimuth_is_from_true_north(sector):
     assert turned.calibration()["azimuth_deg"] == pytest.approx(70, abs=10)
 
 
-def test_a_wrong_tilt_of_a_known_pattern_is_named(sector):
+def test_a_wrong_tilt_of_a_known_pattern_gives_a_warning(sector):
     tilted = replace(sector, mast=replace(sector.mast, antenna=panel(65, 10), downtilt_deg=16.0))
     with pytest.warns(RxcoreWarning, match="fit a downtilt of"):
         found = tilted.fit(tilted.survey(300), downtilt_deg=7.0).calibration()

@@ -28,7 +28,7 @@ def test_beats_kriging_and_the_raw_simulation(sector, count):
     assert errors["transfer"] < 0.9 * min(errors["kriging"], errors["simulation"])
 
 
-def test_nine_readings_in_ten_lie_in_the_stated_band(sector):
+def test_the_90_percent_prediction_interval_is_calibrated(sector):
     inside = []
     for seed in range(4):
         predictor = sector.fit(sector.survey(60, seed))
@@ -110,7 +110,7 @@ def test_an_offset_between_handsets_does_not_become_a_shadow(omni):
     assert omni.rmse(omni.fit(replace(mixed, device=0 * device))) > omni.rmse(omni.fit(mixed)) + 0.2
 
 
-def test_a_log_that_does_not_follow_the_physics_is_followed_instead(omni):
+def test_readings_that_ignore_distance_override_the_prior_mean(omni):
     readings = omni.survey(60)
     level = replace(readings, rx_dbm=np.random.default_rng(0).normal(-80, 1.5, 60))
     assert np.abs(omni.fit(level).at(omni.unseen.x, omni.unseen.y).rx_dbm + 80).mean() < 1
@@ -124,9 +124,9 @@ def test_few_or_equal_readings_give_a_finite_map_near_them(omni, count):
     assert (std_db > 0).all()
 
 
-def test_more_readings_than_the_process_holds_still_help(omni):
+def test_readings_beyond_the_training_set_limit_still_lower_the_error(omni):
     many = omni.fit(omni.survey(8000))
-    assert len(many.posterior.evidence) <= 2500
+    assert len(many.posterior.training) <= 2500
     assert omni.rmse(many) < omni.rmse(omni.fit(omni.survey(300)))
 
 

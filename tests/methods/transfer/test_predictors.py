@@ -9,9 +9,9 @@ from rxcore.radio.antenna import Antenna
 from tests.radio.patterns import panel
 
 
-def planned(case, teacher=None, readings=None):
-    masts = (case.mast, teacher) if teacher else (case.mast,)
-    return fit(Task(case.town, masts, {teacher.tx_id: readings} if teacher else {}))[
+def planned(case, neighbour=None, readings=None):
+    masts = (case.mast, neighbour) if neighbour else (case.mast,)
+    return fit(Task(case.town, masts, {neighbour.tx_id: readings} if neighbour else {}))[
         case.mast.tx_id
     ]
 
@@ -37,14 +37,14 @@ def test_a_planned_mast_learns_that_power_falls_faster_in_this_town(omni):
 
     elsewhere = replace(omni, mast=replace(omni.mast, tx_id="new", x=-120, y=90))
     elsewhere.unseen = steeper(elsewhere.unseen, elsewhere.mast)
-    taught = planned(elsewhere, omni.mast, steeper(omni.survey(300), omni.mast))
-    assert elsewhere.errors(taught).std() < elsewhere.errors(planned(elsewhere)).std() - 0.3
+    informed = planned(elsewhere, omni.mast, steeper(omni.survey(300), omni.mast))
+    assert elsewhere.errors(informed).std() < elsewhere.errors(planned(elsewhere)).std() - 0.3
 
 
 def test_another_antenna_on_a_measured_mast_shares_its_shadows(omni):
     second = replace(omni, mast=replace(omni.mast, tx_id="second", frequency_mhz=2100))
-    taught = planned(second, omni.mast, omni.survey(300))
-    assert second.errors(taught).std() < second.errors(planned(second)).std() - 0.3
+    informed = planned(second, omni.mast, omni.survey(300))
+    assert second.errors(informed).std() < second.errors(planned(second)).std() - 0.3
 
 
 def test_with_no_stated_power_a_planned_mast_radiates_as_its_neighbour(omni):

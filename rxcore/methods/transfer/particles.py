@@ -9,8 +9,8 @@ import numpy as np
 from scipy import special
 
 from rxcore.geometry.grid import Floats
-from rxcore.methods.transfer.links import Links
-from rxcore.methods.transfer.priors import Belief, Priors
+from rxcore.methods.transfer.link_features import LinkFeatures
+from rxcore.methods.transfer.priors import NormalPrior, Priors
 from rxcore.radio.antenna import DEFAULT_BEAMWIDTH_DEG, Beam
 from rxcore.radio.antenna_loss import antenna_loss_db, softly_limited
 from rxcore.radio.transmitter import Transmitter
@@ -30,11 +30,12 @@ _NODE, _NODE_WEIGHT, _CENTRE_WEIGHT = Single(3**0.5), Single(1 / 6), Single(2 / 
 _ONE, _HALF = Single(1), Single(0.5)
 
 
-class Hypotheses:
-    """Many hypotheses at once, each made from a row of `DIMENSIONS` standard normal numbers.
+class Particles:
+    """Samples of the non-linear parameters, each a transform of `DIMENSIONS` standard normals.
 
-    Values have shape (hypotheses, 1), so they broadcast against the points of `Links`. The latent
-    level is what a receiver with no noise floor would read.
+    The transform carries N(0, I) to the priors, so the sampler needs no other density. Attributes
+    have shape (particles, 1), and broadcast against the points of `LinkFeatures`. The latent level
+    is what a receiver with no noise floor would read.
     """
 
     def __init__(
@@ -43,48 +44,50 @@ class Hypotheses:
         self.transmitter, self.priors, self.normals = transmitter, priors, normals
         draws = iter(normals.T[..., None].astype(np.float32))
 
-        def positive(belief: Belief) -> Floats:
-            return belief.middle * np.exp(belief.spread * next(draws))
+        def log_normal(prior: NormalPrior) -> Floats:
+            return prior.median * np.exp(prior.sigma * next(draws))
 
-        turn, chance = next(draws), special.ndtr(next(draws))
+        turn, probability = next(draws), special.ndtr(next(draws))
         # Several turns of the circle, so that no bearing lies at an end of the range.
-        anywhere_deg = 1440 * special.ndtr(turn)
+        uniform_deg = 1440 * special.ndtr(turn)
         if transmitter.azimuth_deg is None:
-            self.turn_deg, self.is_sector = anywhere_deg, chance < priors.unstated_sector_chance
+            self.turn_deg, self.is_sector = uniform_deg, probability < priors.unstated_sector_chance
         else:
-            wrong = chance < priors.wrong_azimuth_chance
-            self.turn_deg = np.where(wrong, anywhere_deg, priors.azimuth_error_deg * turn)
+            wrong = probability < priors.wrong_azimuth_chance
+            self.turn_deg = np.where(wrong, uniform_deg, priors.azimuth_error_deg * turn)
             self.is_sector = np.ones_like(wrong)
         if transmitter.has_pattern:
             is_aimed = np.ptp(transmitter.antenna.cuts_db[0]) > _OMNI_RIPPLE_DB
             self.is_sector = np.full_like(self.is_sector, is_aimed)
         stated_deg = transmitter.beamwidth_deg or DEFAULT_BEAMWIDTH_DEG
-        self.beamwidth_deg = positive(Belief(stated_deg, priors.beamwidth_spread))
-        self.deepest_db = positive(priors.back_loss_db)
-        self.back_loss_db = self.deepest_db * self.is_sector
-        tilt_deg, tilt_spread_deg = transmitter.downtilt_deg, priors.downtilt_deg.spread
+        self.beamwidth_deg = log_normal(NormalPrior(stated_deg, priors.beamwidth_spread))
+        self.sector_back_loss_db = log_normal(priors.back_loss_db)
+        self.back_loss_db = self.sector_back_loss_db * self.is_sector
+        tilt_deg, tilt_spread_deg = transmitter.downtilt_deg, priors.downtilt_deg.sigma
         if tilt_deg is None and not transmitter.has_pattern:
             self.downtilt_deg = (
-                priors.downtilt_deg.middle * self.is_sector + tilt_spread_deg * next(draws)
+                priors.downtilt_deg.median * self.is_sector + tilt_spread_deg * next(draws)
             )
         else:  # A stated tilt is mostly right, and now and then far off.
             self.downtilt_deg = (tilt_deg or 0.0) + priors.downtilt_error_deg * np.sinh(next(draws))
         widening = np.where(self.is_sector, 1, _OMNI_WIDENING).astype(np.float32)
-        self.vertical_beamwidth_deg = positive(priors.vertical_beamwidth_deg) * widening
-        self.vertical_loss_db = positive(priors.vertical_loss_db)
-        self.blur = positive(priors.blur)
+        self.vertical_beamwidth_deg = log_normal(priors.vertical_beamwidth_deg) * widening
+        self.vertical_loss_db = log_normal(priors.vertical_loss_db)
+        self.blur = log_normal(priors.blur)
 
-        doubted, share = _either(next(draws), priors.doubt_chance)
-        self.trust = np.where(doubted, share, 1 + priors.trust_spread * special.ndtri(share))
-        floored, share = _either(next(draws), priors.floor_chance)
+        is_distrusted, share = _mixture_component(next(draws), priors.doubt_chance)
+        self.trust = np.where(is_distrusted, share, 1 + priors.trust_spread * special.ndtri(share))
+        floored, share = _mixture_component(next(draws), priors.floor_chance)
         self.floor_slope = np.where(floored, priors.least_slope ** (1 - share), 1)
         self.floor_dbm = float(weakest_dbm) + priors.floor_spread_db * next(draws)
-        self.scale = positive(priors.scale)
+        self.scale = log_normal(priors.scale)
 
-    def antenna_db(self, links: Links) -> Floats:
+    def antenna_db(self, links: LinkFeatures) -> Floats:
         """Return the gain against the antenna's peak, shape (hypotheses, points)."""
         found = np.empty((len(self.normals), len(links)), np.float32)
-        paths = np.array([links.departure_deg, links.down_deg, np.log(links.focus)], np.float32)
+        paths = np.array(
+            [links.departure_deg, links.down_deg, np.log(links.concentration)], np.float32
+        )
         _fill_antenna_db(self._beams, self.transmitter.antenna.cuts_db, paths, found)
         return found
 
@@ -99,14 +102,14 @@ class Hypotheses:
             self.back_loss_db,
             self.vertical_loss_db,
             self.transmitter.beam.max_loss_db,
-            self.deepest_db + self.vertical_loss_db,
+            self.sector_back_loss_db + self.vertical_loss_db,
             self.blur,
         )
         return np.hstack(columns, dtype=np.float32)
 
-    def mean_db(self, links: Links) -> Floats:
+    def mean_db(self, links: LinkFeatures) -> Floats:
         """Return the latent level that the physics expects, up to an offset."""
-        gain_db = links.free_db + self.priors.excess_trust * links.excess_db
+        gain_db = links.free_space_db + self.priors.excess_trust * links.excess_db
         level_db = self.antenna_db(links)
         level_db += gain_db
         level_db *= self.trust
@@ -114,10 +117,10 @@ class Hypotheses:
 
     def reading(self, latent_dbm: Floats) -> tuple[Floats, Floats]:
         """Return what is read at a latent level, and the slope there."""
-        above_db, slope = _floored(latent_dbm - self.floor_dbm, self.floor_slope)
+        above_db, slope = _soft_floor(latent_dbm - self.floor_dbm, self.floor_slope)
         return self.floor_dbm + above_db, slope
 
-    def expected_reading(self, latent_dbm: Floats, deviation_db: Floats) -> Floats:
+    def reading_moments(self, latent_dbm: Floats, deviation_db: Floats) -> Floats:
         """Return the mean and deviation of a reading over all hypotheses, and its trusted slope.
 
         Each takes the latent level as normal, with its own `scale` on the deviation.
@@ -127,7 +130,7 @@ class Hypotheses:
         receivers = np.hstack(columns, dtype=np.float32)
         # Moments about the first hypothesis's reading are small enough for single precision.
         floor_dbm, floor_slope = receivers[0, :2]
-        reference_dbm = floor_dbm + _floored(latent_dbm[0] - floor_dbm, floor_slope)[0]
+        reference_dbm = floor_dbm + _soft_floor(latent_dbm[0] - floor_dbm, floor_slope)[0]
         _add_moments(receivers, latent_dbm, deviation_db, reference_dbm, found)
         mean_db, square, slope = found / len(receivers)
         return np.array([reference_dbm + mean_db, np.sqrt(square - mean_db**2), slope])
@@ -135,29 +138,31 @@ class Hypotheses:
     def latent(self, reading_dbm: Floats) -> Floats:
         """Return the latent level of a reading."""
         above_db = reading_dbm - self.floor_dbm
-        straight, bent = (1 + self.floor_slope) / 2, (1 - self.floor_slope) / 2
+        mean_slope, half_bend = (1 + self.floor_slope) / 2, (1 - self.floor_slope) / 2
         root = np.sqrt(above_db**2 + self.floor_slope * _KNEE_DB**2)
-        return self.floor_dbm + (straight * above_db - bent * root) / self.floor_slope
+        return self.floor_dbm + (mean_slope * above_db - half_bend * root) / self.floor_slope
 
 
-def _either(normal: Floats, chance: float) -> tuple[Floats, Floats]:
+def _mixture_component(normal: Floats, probability: float) -> tuple[Floats, Floats]:
     """Say whether a case of some chance holds, and give a uniform number within whichever does."""
     uniform = special.ndtr(normal)
-    holds = uniform < chance
+    selected = uniform < probability
     within = np.where(
-        holds, uniform / max(chance, 1e-9), (uniform - chance) / max(1 - chance, 1e-9)
+        selected,
+        uniform / max(probability, 1e-9),
+        (uniform - probability) / max(1 - probability, 1e-9),
     )
-    return holds, np.clip(within, 1e-6, 1 - 1e-6)
+    return selected, np.clip(within, 1e-6, 1 - 1e-6)
 
 
-def _floored(above_db: Any, floor_slope: Any) -> tuple[Any, Any]:
+def _soft_floor(above_db: Any, floor_slope: Any) -> tuple[Any, Any]:
     """Return a reading's height over the noise floor, and its slope: one branch of a hyperbola."""
-    straight, bent = (_ONE + floor_slope) * _HALF, (_ONE - floor_slope) * _HALF
+    mean_slope, half_bend = (_ONE + floor_slope) * _HALF, (_ONE - floor_slope) * _HALF
     root = np.sqrt(np.square(above_db) + np.square(_KNEE_DB))
-    return straight * above_db + bent * root, straight + bent * above_db / root
+    return mean_slope * above_db + half_bend * root, mean_slope + half_bend * above_db / root
 
 
-_floored_point = inlined(_floored)
+_soft_floor_point = inlined(_soft_floor)
 
 
 @kernel
@@ -172,9 +177,9 @@ def _add_moments(
         for point in range(len(levels_dbm)):
             above_db, step_db = levels_dbm[point] - floor_dbm, _NODE * scale * deviation_db[point]
             shift_db = floor_dbm - reference_dbm[point]
-            centre, slope = _floored_point(above_db, floor_slope)
-            low = _floored_point(above_db - step_db, floor_slope)[0] + shift_db
-            high = _floored_point(above_db + step_db, floor_slope)[0] + shift_db
+            centre, slope = _soft_floor_point(above_db, floor_slope)
+            low = _soft_floor_point(above_db - step_db, floor_slope)[0] + shift_db
+            high = _soft_floor_point(above_db + step_db, floor_slope)[0] + shift_db
             centre += shift_db
             means[point] += _CENTRE_WEIGHT * centre + _NODE_WEIGHT * (low + high)
             squares[point] += _CENTRE_WEIGHT * centre * centre + _NODE_WEIGHT * (
@@ -190,7 +195,7 @@ def _fill_antenna_db(beams: Floats, cuts_db: Floats, paths: Floats, out: Floats)
     The gain is -(f L + (1 - f) L_diffuse), where L is the loss in the mean direction and
     f = focus^blur. Scatter near the mast also fills the nulls of a measured pattern.
     """
-    departure_deg, down_deg, log_focus = paths[0], paths[1], paths[2]
+    departure_deg, down_deg, log_concentration = paths[0], paths[1], paths[2]
     for number in range(len(beams)):
         row, line = beams[number], out[number]
         beam = Beam(row[0], row[1], row[2], row[3], row[4], row[5], row[6])
@@ -198,5 +203,7 @@ def _fill_antenna_db(beams: Floats, cuts_db: Floats, paths: Floats, out: Floats)
         antenna_loss_db(beam, cuts_db, departure_deg, down_deg, line)
         for point in range(len(line)):
             loss_db = softly_limited(line[point], null_db) if cuts_db.size else line[point]
-            focus = single_exp(blur * log_focus[point])
-            line[point] = -loss_db * focus - (_ONE - focus) * _DIFFUSE_SHARE * beam.back_loss_db
+            direct_share = single_exp(blur * log_concentration[point])
+            line[point] = (
+                -loss_db * direct_share - (_ONE - direct_share) * _DIFFUSE_SHARE * beam.back_loss_db
+            )

@@ -1,4 +1,4 @@
-"""What the network says of the links from one mast to some points."""
+"""Per-point features of the links from one mast: geometry and the network's outputs."""
 
 from __future__ import annotations
 
@@ -13,12 +13,13 @@ from rxcore.learning.features import SCALE_DB, Site
 
 
 @dataclass(frozen=True, eq=False)
-class Links:
+class LinkFeatures:
     """One row per point. Bearings are clockwise from the y axis.
 
-    `excess_db` is the network's gain over free space, `modes_db` the ways in which worlds differ
-    from that, and `spread` how unsure the spot is against an average one. Paths leave the antenna
-    about `departure_deg`; `focus` is 1 if they all leave that way, and 0 if they leave every way.
+    `excess_db` is the network's path gain over free space, and `modes_db` its basis functions for
+    the error of that gain. `std_scale` multiplies the standard deviation of the short-range kernel
+    terms. Paths leave the antenna about the bearing `departure_deg`. `concentration` is the mean
+    resultant length of their directions: 1 for a single direction, and near 0 for diffuse scatter.
     """
 
     x: Floats
@@ -26,15 +27,15 @@ class Links:
     range_m: Floats
     bearing_deg: Floats
     down_deg: Floats
-    free_db: Floats
+    free_space_db: Floats
     excess_db: Floats
     modes_db: Floats
-    spread: Floats
+    std_scale: Floats
     departure_deg: Floats
-    focus: Floats
+    concentration: Floats
 
     @classmethod
-    def from_outputs(cls, site: Site, x: Floats, y: Floats, found: Floats) -> Links:
+    def from_outputs(cls, site: Site, x: Floats, y: Floats, found: Floats) -> LinkFeatures:
         """Read the head's outputs, shape (outputs, points)."""
         east, north = site.offset_m(x, y)
         range_m, bearing = np.sqrt(east**2 + north**2), np.arctan2(east, north)
@@ -47,7 +48,7 @@ class Links:
             site.free_space_db(x, y),
             SCALE_DB * found[outputs.MEAN],
             SCALE_DB * found[outputs.MODES].T,
-            np.exp(np.clip(found[outputs.SPREAD], -1, 1) / 2),
+            np.exp(np.clip(found[outputs.LOG_SCALE], -1, 1) / 2),
             np.degrees(bearing + np.arctan2(right, np.maximum(along, 0.3))),
             np.clip(np.sqrt(along**2 + right**2 + down**2), 0.05, 1),
         )
@@ -56,10 +57,10 @@ class Links:
     @property
     def gain_db(self) -> Floats:
         """The path gain of an isotropic antenna."""
-        return self.free_db + self.excess_db
+        return self.free_space_db + self.excess_db
 
     def __len__(self) -> int:
         return len(self.x)
 
-    def __getitem__(self, rows: Any) -> Links:
-        return Links(*(getattr(self, field.name)[rows] for field in fields(self)))
+    def __getitem__(self, rows: Any) -> LinkFeatures:
+        return LinkFeatures(*(getattr(self, field.name)[rows] for field in fields(self)))

@@ -34,13 +34,15 @@ def corners(x: Floats, y: Floats) -> tuple[Integers, Integers, Integers, Floats]
     return nodes // span + first_row, nodes % span + first_column, index.reshape(4, -1), weights
 
 
-def blended_at(at_nodes: Callable[[Integers, Integers], Floats], x: Floats, y: Floats) -> Floats:
+def interpolate_at(
+    at_nodes: Callable[[Integers, Integers], Floats], x: Floats, y: Floats
+) -> Floats:
     """Interpolate values of shape (channels, nodes) to points."""
     rows, columns, index, weights = corners(x, y)
     return (at_nodes(rows, columns)[:, index] * weights).sum(axis=1)
 
 
-def blended_over(values: Floats, grid: Grid) -> Floats:
+def interpolate_over(values: Floats, grid: Grid) -> Floats:
     """Interpolate values of shape (channels, rows, columns) from `nodes_for` to the cells."""
     nodes = nodes_for(grid)
     return values if nodes == grid else nodes.interpolated(values, grid)

@@ -9,20 +9,20 @@ import numpy as np
 import pandas as pd
 
 from rxcore.geometry.grid import Floats, Integers
-from rxcore.methods.transfer.links import Links
+from rxcore.methods.transfer.link_features import LinkFeatures
 
 # Fading is much the same within this distance, so readings from there are averaged.
 _MERGE_M = 2.0
 MAX_POINTS = 2500
 # However many readings a point averages, this share of one reading's noise stays.
-_LEAST_NOISE = 0.5
+_MIN_RELATIVE_NOISE = 0.5
 
 
 @dataclass(frozen=True, eq=False)
-class Evidence:
+class TrainingSet:
     """A point averages `count` readings, and stands at row `rows` of the transmitter's."""
 
-    links: Links
+    links: LinkFeatures
     rx_dbm: Floats
     count: Integers
     device: Integers
@@ -31,8 +31,8 @@ class Evidence:
     def __len__(self) -> int:
         return len(self.rx_dbm)
 
-    def __getitem__(self, rows: Any) -> Evidence:
-        return Evidence(
+    def __getitem__(self, rows: Any) -> TrainingSet:
+        return TrainingSet(
             self.links[rows],
             self.rx_dbm[rows],
             self.count[rows],
@@ -41,23 +41,24 @@ class Evidence:
         )
 
     @property
-    def noise(self) -> Floats:
+    def relative_noise(self) -> Floats:
         """Each point's fading variance against that of a single reading."""
-        return _LEAST_NOISE + (1 - _LEAST_NOISE) / self.count
+        return _MIN_RELATIVE_NOISE + (1 - _MIN_RELATIVE_NOISE) / self.count
 
-    def handsets(self) -> Floats:
+    def handset_design(self) -> Floats:
         """Return a column per handset, centred so that the map is that of the average one."""
         columns = self.device[:, None] == np.unique(self.device)
         return columns - columns.mean(axis=0)
 
-    def merged(self, least_m: float = _MERGE_M, most: int = MAX_POINTS) -> Evidence:
-        """Average each handset's points in the smallest squares that leave no more than `most`.
+    def merged(self, min_square_m: float = _MERGE_M, max_points: int = MAX_POINTS) -> TrainingSet:
+        """Average each handset's points in the smallest squares that leave at most `max_points`.
 
-        What is averaged is the difference from the network, so a wide square keeps its detail.
+        The residual from the network is averaged, not the level, so that a wide square does not
+        blur a shadow. The limit yields to four points per handset, so that the search ends.
         """
-        square_m = least_m
+        square_m = min_square_m
         while (group := self._squares(square_m, self.device)).max() >= max(
-            most, len(np.unique(self.device)) * 4
+            max_points, len(np.unique(self.device)) * 4
         ):
             square_m *= 1.3
         cells = np.bincount(group)
@@ -73,11 +74,11 @@ class Evidence:
             count=np.bincount(group, self.count).astype(int),
         )
 
-    def thinned(self, square_m: float, most: int, rng: np.random.Generator) -> Evidence:
-        """Keep one point per square, and no more than `most`, so that no long stop dominates."""
+    def thinned(self, square_m: float, max_points: int, rng: np.random.Generator) -> TrainingSet:
+        """Keep a random point per square, up to `max_points`, so that no long stop dominates."""
         order = rng.permutation(len(self))
         _, first = np.unique(self._squares(square_m, np.zeros(len(self)))[order], return_index=True)
-        return self[np.sort(order[np.sort(first)[:most]])]
+        return self[np.sort(order[np.sort(first)[:max_points]])]
 
     def _squares(self, square_m: float, device: Floats | Integers) -> Integers:
         keys = [self.links.x // square_m, self.links.y // square_m, device]

@@ -12,8 +12,8 @@ from rxcore.geometry.grid import Floats, Grid, Integers
 from rxcore.learning.devices import torch_device
 from rxcore.learning.features import WIDE_M, Site
 from rxcore.learning.network import WIDTH, Network, halo
-from rxcore.methods.transfer.blending import blended_at
-from rxcore.methods.transfer.links import Links
+from rxcore.methods.transfer.bilinear import interpolate_at
+from rxcore.methods.transfer.link_features import LinkFeatures
 from rxcore.propagation.tiled_field import TiledField
 from rxcore.runtime.fingerprints import fingerprint
 from rxcore.runtime.threads import on_all_cores_with_torch
@@ -23,7 +23,7 @@ _BLOCK_NODES = 144
 
 
 @dataclass(frozen=True, eq=False)
-class View:
+class SiteEncoder:
     """Nodes are the cells of a `TiledField`. Only the head is fine-tuned, so trunks are cached."""
 
     site: Site
@@ -31,7 +31,7 @@ class View:
     device: str
 
     @cached_property
-    def _mosaic(self) -> TiledField:
+    def _trunk_tiles(self) -> TiledField:
         trunk = [*self.network.stem.parameters(), *self.network.context.parameters()]
         key = fingerprint("trunk", self.site, [weights.numpy() for weights in trunk])
         return TiledField(key, WIDE_M, self._trunk_over)
@@ -55,11 +55,15 @@ class View:
 
     def hidden_at(self, rows: Integers, columns: Integers) -> Floats:
         """Return the trunk's output at nodes, shape (nodes, WIDTH)."""
-        return self._mosaic.cells(rows, columns)
+        return self._trunk_tiles.cells(rows, columns)
 
     def hidden_over(self, nodes: Grid) -> Floats:
         """Return the trunk's output over the nodes for a grid, shape (rows, columns, WIDTH)."""
-        return self._mosaic.over(nodes) if nodes.resolution_m == WIDE_M else self._trunk_over(nodes)
+        return (
+            self._trunk_tiles.over(nodes)
+            if nodes.resolution_m == WIDE_M
+            else self._trunk_over(nodes)
+        )
 
     def outputs(self, hidden: Floats) -> Floats:
         """Return the head's output, shape (outputs, nodes)."""
@@ -71,7 +75,7 @@ class View:
         inputs = map(torch.from_numpy, (local - reference, gates))
         return self.network.detail_db(*inputs).numpy()
 
-    def links_at(self, x: Floats, y: Floats) -> Links:
+    def links_at(self, x: Floats, y: Floats) -> LinkFeatures:
         """Return what the wide branch says of points."""
-        found = blended_at(lambda *nodes: self.outputs(self.hidden_at(*nodes)), x, y)
-        return Links.from_outputs(self.site, x, y, found)
+        found = interpolate_at(lambda *nodes: self.outputs(self.hidden_at(*nodes)), x, y)
+        return LinkFeatures.from_outputs(self.site, x, y, found)

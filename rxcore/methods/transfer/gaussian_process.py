@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rxcore.geometry.grid import Floats
-from rxcore.methods.transfer.links import Links
+from rxcore.methods.transfer.link_features import LinkFeatures
 from rxcore.methods.transfer.priors import Priors
 from rxcore.runtime.fastmath import single_exp
 from rxcore.runtime.kernels import Single, inlined, kernel
@@ -31,54 +31,61 @@ TERMS = (
 GROUND_TERMS, BEARING_TERMS, LINEAR_TERMS = slice(0, 3), slice(3, 5), slice(5, 8)
 MODES_TERM = TERMS.index("modes")
 # Residuals are centred first, so this leaves the offset as good as free.
-OFFSET_DB = 15.0
+OFFSET_STD_DB = 15.0
 
 _NEAR_M, _MIDDLE_M, _FAR_M = Single(15), Single(60), Single(250)
 # Lengths in degrees of bearing, and in decades of range.
 _RAY, _SECTOR = (Single(5), Single(0.5)), (Single(30), Single(1))
-_USUAL_EXCESS_DB, _USUAL_RANGE_M, _CLOSEST_M = -20.0, 200.0, 15.0
+_TYPICAL_EXCESS_DB, _TYPICAL_RANGE_M, _RANGE_OFFSET_M = -20.0, 200.0, 15.0
 
 
-def prior_amplitudes(priors: Priors) -> Floats:
+def prior_stds(priors: Priors) -> Floats:
     """Return the standard deviation of each term."""
     return np.array([getattr(priors, name) for name in TERMS])
 
 
-def covariance(first: Links, second: Links, variances: Floats, constant: float = 0) -> Floats:
+def covariance(
+    first: LinkFeatures, second: LinkFeatures, variances: Floats, constant: float = 0
+) -> Floats:
     """Return the weighted sum of the terms, without fading, shape (first, second).
 
     It is fastest when `second` is the longer.
     """
     origin = first.x[0], first.y[0]
     weights = np.repeat(variances[LINEAR_TERMS], [first.modes_db.shape[1], 1, 1])
-    total = (_linear(first).T * np.append(weights, constant).astype(np.float32)) @ _linear(second)
-    _add_distance_terms(
-        _places(first, origin), _places(second, origin), variances.astype(np.float32), total
+    total = (
+        _linear_features(first).T * np.append(weights, constant).astype(np.float32)
+    ) @ _linear_features(second)
+    _add_exponential_terms(
+        _kernel_inputs(first, origin),
+        _kernel_inputs(second, origin),
+        variances.astype(np.float32),
+        total,
     )
     return total
 
 
-def terms(links: Links) -> list[Floats]:
+def terms(links: LinkFeatures) -> list[Floats]:
     """Return each term but fading, at unit amplitude."""
     return [covariance(links, links, unit) for unit in np.eye(len(TERMS))[:-1]]
 
 
-def of_readings(links: Links, variances: Floats, noise: Floats | float = 1.0) -> Floats:
+def noisy_covariance(links: LinkFeatures, variances: Floats, noise: Floats | float = 1.0) -> Floats:
     """Return the covariance of readings at points, with fading but without the offset."""
     total = covariance(links, links, variances).astype(float)
     total[np.diag_indices(len(links))] += variances[-1] * noise
     return total
 
 
-def variance(links: Links, variances: Floats) -> Floats:
+def variance(links: LinkFeatures, variances: Floats) -> Floats:
     """Return the prior variance of a new reading, without the offset."""
     near, middle, far, ray, sector, modes, excess, decade, fading = variances.tolist()
-    *mode_squares, excess_squares, decade_squares, _ = np.square(_linear(links))
+    *mode_squares, excess_squares, decade_squares, _ = np.square(_linear_features(links))
     linear = modes * sum(mode_squares) + excess * excess_squares + decade * decade_squares
-    return (near + middle + ray) * links.spread**2 + linear + (far + sector + fading)
+    return (near + middle + ray) * links.std_scale**2 + linear + (far + sector + fading)
 
 
-class _Places(NamedTuple):
+class _KernelInputs(NamedTuple):
     """`east` and `north` lie on a circle on which a degree of bearing has length one."""
 
     x: Floats
@@ -86,22 +93,24 @@ class _Places(NamedTuple):
     east: Floats
     north: Floats
     decades: Floats
-    spread: Floats
+    std_scale: Floats
 
 
-def _places(links: Links, origin: tuple[float, float]) -> _Places:
+def _kernel_inputs(links: LinkFeatures, origin: tuple[float, float]) -> _KernelInputs:
     x, y = (links.x - origin[0]).astype(np.float32), (links.y - origin[1]).astype(np.float32)
     bearing, radius = np.radians(links.bearing_deg), np.float32(180 / np.pi)
     east, north = radius * np.sin(bearing), radius * np.cos(bearing)
-    return _Places(x, y, east, north, _decades(links), np.ascontiguousarray(links.spread))
+    return _KernelInputs(x, y, east, north, _decades(links), np.ascontiguousarray(links.std_scale))
 
 
 @kernel
-def _add_distance_terms(first: _Places, second: _Places, variances: Floats, total: Floats) -> None:
+def _add_exponential_terms(
+    first: _KernelInputs, second: _KernelInputs, variances: Floats, total: Floats
+) -> None:
     near, middle, far, ray, sector = variances[:5]
     for row in range(len(first.x)):
         x, y, east, north = first.x[row], first.y[row], first.east[row], first.north[row]
-        decades, spread, line = first.decades[row], first.spread[row], total[row]
+        decades, std_scale, line = first.decades[row], first.std_scale[row], total[row]
         for column in range(len(line)):
             apart_m = np.sqrt(np.square(second.x[column] - x) + np.square(second.y[column] - y))
             # The chord, unlike the arc, keeps a covariance on the circle positive.
@@ -110,23 +119,23 @@ def _add_distance_terms(first: _Places, second: _Places, variances: Floats, tota
             local = near * single_exp(-apart_m / _NEAR_M) + middle * single_exp(
                 -apart_m / _MIDDLE_M
             )
-            local += ray * _by_bearing(across, along, _RAY)
-            wide = far * single_exp(-apart_m / _FAR_M) + sector * _by_bearing(
+            local += ray * _bearing_kernel(across, along, _RAY)
+            wide = far * single_exp(-apart_m / _FAR_M) + sector * _bearing_kernel(
                 across, along, _SECTOR
             )
-            line[column] += spread * second.spread[column] * local + wide
+            line[column] += std_scale * second.std_scale[column] * local + wide
 
 
 @inlined
-def _by_bearing(across: Single, along: Single, lengths: tuple[Single, Single]) -> Single:
+def _bearing_kernel(across: Single, along: Single, lengths: tuple[Single, Single]) -> Single:
     return single_exp(-np.sqrt(across / np.square(lengths[0]) + along / np.square(lengths[1])))
 
 
-def _decades(links: Links) -> Floats:
-    return np.log10((links.range_m + _CLOSEST_M) / _USUAL_RANGE_M)
+def _decades(links: LinkFeatures) -> Floats:
+    return np.log10((links.range_m + _RANGE_OFFSET_M) / _TYPICAL_RANGE_M)
 
 
-def _linear(links: Links) -> Floats:
+def _linear_features(links: LinkFeatures) -> Floats:
     """Return a row for each mode, the excess, the range and a constant."""
-    rest = [links.excess_db - _USUAL_EXCESS_DB, _decades(links), np.ones(len(links), np.float32)]
+    rest = [links.excess_db - _TYPICAL_EXCESS_DB, _decades(links), np.ones(len(links), np.float32)]
     return np.vstack([links.modes_db.T, *rest])
