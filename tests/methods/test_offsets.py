@@ -19,8 +19,11 @@ def test_with_no_readings_the_map_is_carrier_power_or_path_gain(walled_task):
     sector = replace(mast, tx_id="B", power_dbm=43, azimuth_deg=90, antenna=Antenna.sector(65, 15))
     fitted = registry.get("free_space").fit(walled_task(0, transmitters=(mast, sector)))
     assert fitted["A"].at(X, Y).rx_dbm == pytest.approx(-FREE_SPACE_DB, abs=0.01)
-    assert fitted["B"].at(X, Y).rx_dbm == pytest.approx(43 + 15 - FREE_SPACE_DB, abs=0.01)
-    assert fitted["B"].at(-X, Y).rx_dbm == pytest.approx(43 + 15 - 30 - FREE_SPACE_DB, abs=0.01)
+    # The point is 3.23 degrees above the generic sector's tilted axis: 12 (3.23 / 15)^2 = 0.555 dB.
+    ahead_dbm = 43 + 15 - 0.555 - FREE_SPACE_DB
+    assert fitted["B"].at(X, Y).rx_dbm == pytest.approx(ahead_dbm, abs=0.01)
+    # Behind, 12 (180 / 65)^2 = 92.0 dB is limited softly by 36 dB, which gives 33.526.
+    assert fitted["B"].at(-X, Y).rx_dbm == pytest.approx(ahead_dbm - 33.526, abs=0.01)
 
 
 @pytest.mark.parametrize("name", ["simulation", "free_space", "log_distance"])
