@@ -23,9 +23,9 @@ from rxcore.learning.worlds import true_world
 from rxcore.propagation.tracer.placement import placed
 from rxcore.radio.antenna import Antenna
 from rxcore.radio.transmitter import Transmitter
-from rxcore.runtime.errors import InputError
 from rxcore.runtime.events import listening, track
 from rxcore.runtime.files import StrPath
+from rxcore.runtime.options import DEFAULTS, check_options
 
 # Open sea, so that nobody takes the town for a real one.
 _CRS, _CENTRE = "EPSG:32628", np.array([500_000.0, 4_000_000.0])
@@ -35,10 +35,11 @@ _SHOWN, _HELD_OUT = 40, 400
 _MASTS = {"West": (-150, -70, 65.0), "East": (170, 110, 230.0)}
 
 
-def write_example(folder: StrPath, seed: int = 0) -> tuple[dict[str, Path], pd.DataFrame]:
+def write_example(
+    folder: StrPath, seed: int = DEFAULTS["seed"]
+) -> tuple[dict[str, Path], pd.DataFrame]:
     """Write the three input files. Return their paths, and more readings to test on."""
-    if seed < 0:
-        raise InputError(f"The seed is {seed}. Choose a whole number from 0 up.")
+    check_options(seed=seed)
     rng = np.random.default_rng(seed)
     town = generate_town(rng, "blocks", _SIZE_M)
     world, sites, logs = true_world(town, rng), [], []
@@ -78,7 +79,9 @@ def write_example(folder: StrPath, seed: int = 0) -> tuple[dict[str, Path], pd.D
     return paths, pd.concat([log[_SHOWN:] for log in logs], ignore_index=True)
 
 
-def demo(folder: StrPath, seed: int = 0, device: str = "auto") -> dict[str, Any]:
+def demo(
+    folder: StrPath, seed: int = DEFAULTS["seed"], device: str = DEFAULTS["device"]
+) -> dict[str, Any]:
     """Write the example, map it, and score it and kriging on readings that neither saw."""
     paths, unseen = write_example(folder, seed)
     scene = Scene.from_files(buildings=paths["buildings"])

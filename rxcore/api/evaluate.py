@@ -19,10 +19,10 @@ from rxcore.io.layer_writer import write_csv
 from rxcore.io.outputs import check_output
 from rxcore.methods import registry
 from rxcore.methods.comparison import Comparison
-from rxcore.methods.evaluation import FOLDS, check_folds
 from rxcore.runtime import events
 from rxcore.runtime.errors import InputError
 from rxcore.runtime.files import StrPath, atomic_path
+from rxcore.runtime.options import DEFAULTS, check_options
 
 DEFAULT_METHODS = ("transfer", "simulation", "kriging", "linear", "random_forest")
 SUFFIXES = (".html", ".json", ".csv")
@@ -111,7 +111,7 @@ def evaluate(
     measurements: Any,
     methods: str | Iterable[str] = DEFAULT_METHODS,
     *,
-    folds: int = FOLDS,
+    folds: int = DEFAULTS["folds"],
     **fit_arguments: Any,
 ) -> Evaluation:
     """Cross-validate methods on the readings, by spatial blocks and at random.
@@ -123,7 +123,7 @@ def evaluate(
         raise InputError("There is nothing to compare. Give measurements and at least one method.")
     for name in names:
         registry.check(name)
-    check_folds(folds)
+    check_options(folds=folds)
     warnings, outside = [], contextvars.copy_context()
 
     def keep_warnings(event: events.Event) -> None:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping
 from dataclasses import asdict, dataclass, field, replace
-from numbers import Integral
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +19,6 @@ from rxcore.geometry.grid import Bounds
 from rxcore.io.model_file import read_model, write_model
 from rxcore.io.outputs import MODEL, check_output
 from rxcore.io.transmitters import read_transmitters
-from rxcore.learning.augmentation import MAX_SIZE as MAX_AUGMENTATION
 from rxcore.mapping.mapper import Mapper, Source
 from rxcore.mapping.options import MapOptions
 from rxcore.mapping.probability import probability_above
@@ -34,8 +32,7 @@ from rxcore.runtime.budgets import cache_folder
 from rxcore.runtime.errors import InputError
 from rxcore.runtime.files import StrPath, atomic_path
 from rxcore.runtime.fingerprints import engine_fingerprint, fingerprint
-
-DEVICES = ("auto", "cpu", "cuda")
+from rxcore.runtime.options import DEFAULTS, check_options
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -88,7 +85,7 @@ class Model:
         self,
         bounds: Bounds | None = None,
         bounds_crs: Any = None,
-        resolution_m: float = 1.0,
+        resolution_m: float = DEFAULTS["resolution_m"],
         tx: TxChoice = None,
         **options: Any,
     ) -> Coverage:
@@ -190,11 +187,11 @@ def fit(
     transmitters: Any,
     measurements: Any = None,
     method: str = registry.DEFAULT,
-    rx_height_m: float = 1.5,
-    seed: int = 0,
+    rx_height_m: float = TraceSettings.rx_height_m,
+    seed: int = Task.seed,
     *,
     tx: TxChoice = None,
-    device: str = "auto",
+    device: str = Task.device,
     augmentation: int | None = None,
     options: Mapping[str, Any] | None = None,
     **tracing: Any,
@@ -208,14 +205,7 @@ def fit(
     registry.check(method)
     settings = TraceSettings(rx_height_m, **tracing)
     own = _checked_options(options or {})
-    if not isinstance(seed, Integral) or not 0 <= int(seed) < 2**32:
-        raise InputError(f"The seed is {seed}. Choose a whole number from 0 to {2**32 - 1}.")
-    if device not in DEVICES:
-        raise InputError(f"There is no device {device!r}. Choose from: {', '.join(DEVICES)}.")
-    if augmentation is not None and augmentation not in range(1, MAX_AUGMENTATION + 1, 2):
-        raise InputError(
-            f"augmentation is {augmentation}. Choose an odd number up to {MAX_AUGMENTATION}."
-        )
+    check_options(seed=seed, device=device, augmentation=augmentation)
     table = quietly_read(read_transmitters, transmitters)
     ids = set(chosen_ids(tx, table["tx_id"].tolist()))
     scene = scene.anchored(table)
@@ -227,7 +217,7 @@ def fit(
     return _fitted(scene, table, survey, method, task)
 
 
-def load_model(path: StrPath, device: str = "auto") -> Model:
+def load_model(path: StrPath, device: str = Task.device) -> Model:
     """Read a model that `Model.save` wrote, in this release or an earlier one.
 
     A fit means something only to the engine that made it, so another engine fits the stored

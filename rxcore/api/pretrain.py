@@ -10,18 +10,16 @@ from rxcore.api.scene import Scene
 from rxcore.io.outputs import check_output
 from rxcore.runtime.errors import InputError
 from rxcore.runtime.files import StrPath, atomic_path
-
-TOWNS, STEPS = 400, 2500
-_MAX_TOWNS = 3000  # About 11 GB of examples.
+from rxcore.runtime.options import DEFAULTS, check_options
 
 
 def pretrain(
     out: StrPath,
     buildings: Iterable[StrPath | Scene] = (),
-    towns: int = TOWNS,
-    steps: int = STEPS,
-    seed: int = 0,
-    device: str = "auto",
+    towns: int = DEFAULTS["towns"],
+    steps: int = DEFAULTS["steps"],
+    seed: int = DEFAULTS["seed"],
+    device: str = DEFAULTS["device"],
 ) -> dict[str, Any]:
     """Train the network of `transfer` from scratch, and write it to a `.safetensors` file.
 
@@ -31,10 +29,7 @@ def pretrain(
     """
     maps = [buildings] if isinstance(buildings, str | os.PathLike | Scene) else list(buildings)
     target = check_output(out, (".safetensors",))
-    if not 2 <= towns <= _MAX_TOWNS or steps < 1 or seed < 0:
-        raise InputError(
-            f"Choose from 2 to {_MAX_TOWNS} towns, 1 step or more, and a seed from 0 up."
-        )
+    check_options(towns=towns, steps=steps, seed=seed, device=device)
     scenes = [each if isinstance(each, Scene) else Scene.from_files(each) for each in maps]
     if not all(len(scene.environment.buildings) for scene in scenes):
         raise InputError("A map to pre-train on has no buildings. Leave it out.")

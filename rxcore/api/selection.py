@@ -15,10 +15,10 @@ from rxcore.geometry.readings import Readings
 from rxcore.radio.transmitter import Transmitter
 from rxcore.runtime.errors import InputError
 from rxcore.runtime.limits import MAX_DISTANCE_M, check_map
+from rxcore.runtime.options import check_options
 
 TxChoice = str | int | Iterable[str | int] | None
 
-FINEST_M, COARSEST_M = 0.1, 1000.0
 READINGS_MARGIN_M = 50.0
 # With no readings, a map shows the scene: a wide one only so far from the transmitters. With no
 # scene either, it shows the open ground.
@@ -55,21 +55,13 @@ def default_bounds(
     return bounds_of(*np.r_[corners, np.reshape(grown(core, READINGS_MARGIN_M), (2, 2))].T)
 
 
-def check_resolution(resolution_m: float) -> None:
-    """Refuse a cell size that no map can have."""
-    if not FINEST_M <= resolution_m <= COARSEST_M:
-        raise InputError(
-            f"The resolution is {resolution_m} m. Choose from {FINEST_M} to {COARSEST_M:g} m."
-        )
-
-
 def given_grid(scene: Scene, bounds: Bounds, bounds_crs: Any, resolution_m: float) -> Grid:
     """Return the grid of the user's bounds, if it is within the limits.
 
     Bounds in the scene's CRS keep their north-west corner. Others grow to whole multiples of the
     resolution, so that maps of one scene line up.
     """
-    check_resolution(resolution_m)
+    check_options(resolution_m=resolution_m)
     exact = bounds_crs is None or parse_crs(bounds_crs) == scene.crs
     projected = scene.project_bounds(bounds, None if exact else bounds_crs)
     return _within_limits((Grid.from_bounds if exact else Grid.aligned)(projected, resolution_m))
@@ -80,7 +72,7 @@ def map_grid(
 ) -> Grid:
     """Return the grid of the bounds, which must lie near the `default` ones, or else of those."""
     if bounds is None:
-        check_resolution(resolution_m)
+        check_options(resolution_m=resolution_m)
         return _within_limits(Grid.aligned(default, resolution_m))
     grid = given_grid(scene, bounds, bounds_crs, resolution_m)
     gap_m = shapely.distance(shapely.box(*grid.bounds), shapely.box(*default))

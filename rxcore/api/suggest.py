@@ -15,8 +15,8 @@ from rxcore.geometry.grid import Bounds, Floats
 from rxcore.io.vectors import read_layer
 from rxcore.planning.suggest import best_points
 from rxcore.runtime.errors import InputError
+from rxcore.runtime.options import DEFAULTS, check_options
 
-MAX_COUNT = 200
 _MAX_TRANSMITTERS = 30
 _CANDIDATES, _TARGETS = 1200, 1000
 _TRIES = 8  # Points that are tried for each one needed, since many fall indoors.
@@ -24,7 +24,7 @@ _TRIES = 8  # Points that are tried for each one needed, since many fall indoors
 
 def suggest(
     model: Model,
-    count: int = 10,
+    count: int = DEFAULTS["count"],
     streets: Any = None,
     bounds: Bounds | None = None,
     bounds_crs: Any = None,
@@ -35,8 +35,7 @@ def suggest(
     `streets` is a layer of lines to stay on. The area is by default that of `model.predict`.
     `rmse_db` is the error that the model expects over it once a point and those before it are read.
     """
-    if count not in range(1, MAX_COUNT + 1):
-        raise InputError(f"The count is {count}. Choose from 1 to {MAX_COUNT} points.")
+    check_options(count=count)
     masts, readings = model.masts(tx), model.task.readings
     if len(masts) > _MAX_TRANSMITTERS:
         raise InputError(

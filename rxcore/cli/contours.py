@@ -15,12 +15,12 @@ from rxcore.runtime.errors import InputError
 
 def contours(
     map_file: options.MapFile,
+    band: str | None,
+    zones: Path | None,
     out: Annotated[Path | None, output("POLYGONS.gpkg", "A multipolygon per threshold.")] = None,
     threshold: Annotated[
         list[float] | None, option(None, "VALUE", "Repeatable. By default some that suit the band.")
     ] = None,
-    band: options.Band = None,
-    zones: Annotated[Path | None, option(None, "FILE", "Polygons to give a covered share.")] = None,
     zones_out: Annotated[Path | None, output("ZONES.gpkg", "The zones with their shares.")] = None,
 ) -> Result:
     """Outline where a map reaches each threshold, and give the covered share of zones."""

@@ -14,7 +14,7 @@ from rxcore.io.outputs import KMZ
 def export(
     map_file: options.MapFile,
     out: Annotated[Path, options.output("MAP.kmz", "With a legend and the transmitters.")],
-    band: options.Band = None,
+    band: str | None,
 ) -> Result:
     """Write one band of a map as KMZ, for Google Earth."""
     options.check_outputs([map_file], (out, KMZ))

@@ -15,7 +15,7 @@ from rxcore.io.outputs import LAYER
 def import_(
     logs: Annotated[list[Path], typer.Argument(metavar="LOG...", help="Measurement logs.")],
     out: Annotated[Path, options.output("POINTS.gpkg", "The usable readings.")],
-    log: options.LogOptions,
+    log: options.LogColumns,
 ) -> Result:
     """Turn measurement logs into a point layer."""
     options.check_outputs(logs, (out, LAYER))
@@ -24,7 +24,7 @@ def import_(
 
     from rxcore.io.layer_writer import write_layer
 
-    table: Any = log.read(logs)
+    table: Any = options.read_log(logs, log)
     points = gpd.points_from_xy(table.lon, table.lat, crs=4326)
     write_layer(out, gpd.GeoDataFrame(table, geometry=points))
     counts = table["tx_id"].value_counts().to_dict()

@@ -6,16 +6,16 @@ from pathlib import Path
 from typing import Annotated
 
 import rxcore
-from rxcore.cli.groups import Result
-from rxcore.cli.options import Corners, check_outputs, option, output
+from rxcore.cli.groups import Corners, Result
+from rxcore.cli.options import check_outputs, option, output
 from rxcore.io.outputs import LAYER
 
 
 def osm(
     bounds: Annotated[Corners, option(None, "W S E N", "The area to fetch.")],
     out: Annotated[Path, output("BUILDINGS.gpkg", "Footprints with height_m.")],
+    overpass_url: str | None,
     bounds_crs: Annotated[str, option(None, "CRS", "The CRS of the bounds.")] = "EPSG:4326",
-    overpass_url: Annotated[str | None, option(None, "URL", "Another Overpass server.")] = None,
 ) -> Result:
     """Fetch building footprints from OpenStreetMap. This sends the bounds to a public server."""
     check_outputs([], (out, LAYER))

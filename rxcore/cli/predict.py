@@ -13,28 +13,25 @@ from rxcore.cli.options import option, output
 from rxcore.io.outputs import LAYER, MODEL
 from rxcore.methods import registry
 from rxcore.runtime.errors import InputError
-
-_METHODS = f"By default {registry.DEFAULT}. One of: {', '.join(registry.SUMMARIES)}."
+from rxcore.runtime.options import OPTIONS
 
 
 def predict(
     outputs: MapOutputs,
-    scene: options.SceneOptions,
-    table: options.TransmitterOptions,
-    log: options.LogOptions,
-    area: options.AreaOptions,
-    mapping: options.MapOptions,
-    fitting: options.FitOptions,
-    tracing: options.TraceOptions,
-    measurements: options.Logs = None,
-    tx: options.Tx = None,
-    method: Annotated[str | None, option("Fitting", "NAME", _METHODS)] = None,
-    device: options.DeviceChoice = options.Device.auto,
+    scene: options.Scene,
+    table: options.Sites,
+    measurements: list[Path] | None,
+    log: options.LogColumns,
+    tx: list[str] | None,
+    area: options.Area,
+    mapping: options.Mapping,
+    threshold_dbm: float | None,
+    method: str,
+    fitting: options.Fitting,
+    device: str,
+    tracing: options.Tracing,
     model: Annotated[
         Path | None, option("Fitting", "SITE.rxmodel", "Start from a saved model, not from files.")
-    ] = None,
-    threshold: Annotated[
-        float | None, option("Map", "DBM", "Add the probability of reaching this level.")
     ] = None,
     save_model: Annotated[Path | None, output("SITE.rxmodel", "The fitted model.")] = None,
     residuals: Annotated[
@@ -42,33 +39,29 @@ def predict(
     ] = None,
 ) -> Result:
     """Fit a model to readings, map it, and state its error on held-out readings."""
-    inputs = [*scene.files, *table.files, *(measurements or []), model, fitting.weights]
+    inputs = [*options.files_in(scene, table, fitting), *(measurements or []), model]
     options.check_outputs(inputs, *outputs.files, (save_model, MODEL), (residuals, LAYER))
-    registry.check(method or registry.DEFAULT)
+    registry.check(method)
 
-    from rxcore.api.selection import check_resolution, given_grid
+    from rxcore.api.selection import given_grid
     from rxcore.io.layer_writer import write_layer
-    from rxcore.mapping.options import MapOptions
     from rxcore.methods.evaluation import score
 
-    where = (area.bounds, area.bounds_crs, mapping.resolution)
-    shown: dict[str, Any] = mapping.keywords() | {"threshold_dbm": threshold}
-    MapOptions(**shown)
-    check_resolution(mapping.resolution)
     if model:
-        _refuse_changes(method, scene, table, fitting, tracing)
-        readings = log.read(measurements)
-        fitted = rxcore.load_model(model, device.value)
+        _refuse_changes({"method": method} | scene | table | fitting | tracing)
+        readings = options.read_log(measurements, log)
+        fitted = rxcore.load_model(model, device)
         fitted = fitted if readings is None else fitted.update(readings)
     else:
-        transmitters, readings = table.read(), log.read(measurements)
-        layers = scene.read().anchored(transmitters)
-        if area.bounds:  # Refuse a map that is too large before fitting, not after.
-            given_grid(layers, area.bounds, area.bounds_crs, mapping.resolution)
-        settings = fitting.keywords() | tracing.keywords()
-        settings.update(tx=tx, device=device.value)
-        fitted = rxcore.fit(layers, transmitters, readings, method or registry.DEFAULT, **settings)
-    result = outputs.write(fitted.predict(*where, tx=tx, **shown))
+        transmitters, readings = options.read_sites(table), options.read_log(measurements, log)
+        layers = options.read_scene(scene).anchored(transmitters)
+        if area["bounds"]:  # Refuse a map that is too large before fitting, not after.
+            given_grid(layers, **area, resolution_m=mapping["resolution_m"])
+        settings = options.fit_keywords(fitting) | tracing
+        fitted = rxcore.fit(
+            layers, transmitters, readings, method, tx=tx, device=device, **settings
+        )
+    result = outputs.write(fitted.predict(tx=tx, threshold_dbm=threshold_dbm, **area, **mapping))
     if save_model:
         fitted.save(save_model)
     points = fitted.held_out(tx)
@@ -84,14 +77,9 @@ def predict(
     }
 
 
-def _refuse_changes(method: str | None, *groups: Any) -> None:
-    given = ["method"] if method else []
-    for group in groups:
-        given += [
-            name for name, value in vars(group).items() if value != getattr(type(group), name)
-        ]
-    if given:
-        flags = ", ".join(f"--{name.replace('_', '-')}" for name in given)
+def _refuse_changes(values: options.Values) -> None:
+    changed = [name for name, value in values.items() if value != OPTIONS[name].default]
+    if flags := ", ".join(OPTIONS[name].flag for name in changed):
         raise InputError(
             f"A saved model holds its scene and settings. Leave out {flags}, or --model."
         )

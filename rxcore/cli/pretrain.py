@@ -13,18 +13,17 @@ from rxcore.cli.options import option
 
 def pretrain(
     out: Annotated[Path, options.output("WEIGHTS.safetensors", "For predict's --weights.")],
+    towns: int,
+    steps: int,
+    seed: int,
+    device: str,
     buildings: Annotated[
         list[Path] | None, option("Scene", "FILE", "Your own maps, not synthetic ones. Repeatable.")
     ] = None,
-    towns: Annotated[int | None, option("Fitting", "N", "Worlds to simulate.")] = None,
-    steps: Annotated[int | None, option("Fitting", "N", "Training steps.")] = None,
-    seed: options.Seed = 0,
-    device: options.DeviceChoice = options.Device.auto,
 ) -> Result:
     """Pre-train the network on simulations. rxcore ships with weights, so you never have to."""
     options.check_outputs(buildings or [], (out, (".safetensors",)))
-    sizes = {name: size for name, size in (("towns", towns), ("steps", steps)) if size is not None}
-    report = rxcore.pretrain(out, buildings or (), seed=seed, device=device.value, **sizes)
+    report = rxcore.pretrain(out, buildings or (), towns, steps, seed, device)
     summary = (
         f"In synthetic worlds that training did not see, the network's error is "
         f"{report['rmse_db']['network']:.1f} dB RMS, and the raw simulation's "

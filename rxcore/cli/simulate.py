@@ -10,16 +10,14 @@ from rxcore.cli.maps import MapOutputs
 
 def simulate(
     outputs: MapOutputs,
-    scene: options.SceneOptions,
-    table: options.TransmitterOptions,
-    area: options.AreaOptions,
-    mapping: options.MapOptions,
-    tracing: options.TraceOptions,
-    tx: options.Tx = None,
+    scene: options.Scene,
+    table: options.Sites,
+    area: options.Area,
+    mapping: options.Mapping,
+    tracing: options.Tracing,
+    tx: list[str] | None,
 ) -> Result:
     """Ray-trace a coverage map, with no readings."""
-    options.check_outputs([*scene.files, *table.files], *outputs.files)
-    transmitters = table.read()
-    where = (area.bounds, area.bounds_crs, mapping.resolution)
-    settings = tracing.keywords() | mapping.keywords()
-    return outputs.write(rxcore.simulate(scene.read(), transmitters, *where, tx=tx, **settings))
+    options.check_outputs(options.files_in(scene, table), *outputs.files)
+    transmitters, layers = options.read_sites(table), options.read_scene(scene)
+    return outputs.write(rxcore.simulate(layers, transmitters, tx=tx, **area, **mapping, **tracing))

@@ -15,19 +15,17 @@ from rxcore.io.outputs import LAYER
 def suggest(
     model: Annotated[Path, option(None, "SITE.rxmodel", "From predict's --save-model.")],
     out: Annotated[Path, options.output("POINTS.gpkg", "The most useful first.")],
-    area: options.AreaOptions,
-    count: Annotated[int, option(None, "N", "How many points.")] = 10,
-    streets: Annotated[Path | None, option(None, "FILE", "Lines to stay on.")] = None,
-    tx: options.Tx = None,
+    area: options.Area,
+    count: int,
+    streets: Path | None,
+    tx: list[str] | None,
 ) -> Result:
     """Propose the outdoor points whose readings would lower the error most."""
     options.check_outputs([model, streets], (out, LAYER))
 
     from rxcore.io.layer_writer import write_layer
 
-    points = rxcore.suggest(
-        rxcore.load_model(model), count, streets, area.bounds, area.bounds_crs, tx
-    )
+    points = rxcore.suggest(rxcore.load_model(model), count, streets, **area, tx=tx)
     write_layer(out, points)
     summary = (
         f"Readings at these {len(points)} points should lower the error from "

@@ -23,19 +23,15 @@ from rxcore.runtime import limits
 from rxcore.runtime.errors import InputError
 from rxcore.runtime.events import note, warn
 from rxcore.runtime.fingerprints import fingerprint
+from rxcore.runtime.options import SITE_COLUMNS
 
-# The units that each number may come in, and its lowest and highest value in the first of them.
-_NUMBERS: dict[str, tuple[values.Units, float, float]] = {
-    "height_m": (values.METRES, 0.1, 1000),
-    "frequency_mhz": (values.MEGAHERTZ, 100, 40_000),
-    "power_dbm": (values.DBM, -60, 100),
-    "eirp_dbm": (values.DBM, -60, 100),
-    "gain_dbi": (values.DBI, -30, 60),
-    "bandwidth_mhz": (values.MEGAHERTZ, 0.001, 4000),
-    "azimuth_deg": (values.DEGREES, -360, 360),
-    "downtilt_deg": (values.DEGREES, -90, 90),
-    "electrical_tilt_deg": (values.DEGREES, -90, 90),
-    "beamwidth_deg": (values.DEGREES, 1, 360),
+# The units that a column may come in, by the unit that it is converted to.
+_UNITS = {
+    "m": values.METRES,
+    "MHz": values.MEGAHERTZ,
+    "dBm": values.DBM,
+    "dBi": values.DBI,
+    "degrees": values.DEGREES,
 }
 _REQUIRED = ("height_m", "frequency_mhz")
 # Names for `fields` that also state the column's unit.
@@ -50,7 +46,7 @@ _UNIT_FIELDS = {
     "gain_dbd": ("gain_dbi", "dbd"),
 }
 _FIELDS = (
-    {name: (name, "") for name in (*IDENTIFIERS, *_NUMBERS, "antenna")}
+    {name: (name, "") for name in (*IDENTIFIERS, *SITE_COLUMNS, "antenna")}
     | {"lon": ("site_lon", ""), "lat": ("site_lat", "")}
     | _UNIT_FIELDS
 )
@@ -116,7 +112,7 @@ def _transmitters(table: Table, crs: Any, units: dict[str, str], folder: Path) -
             "Put quotes round any value that holds the separator."
         )
     lon, lat = read_positions(table, crs, "transmitters", prefix="site_")
-    columns = {role: table.find(role) for role in _NUMBERS}
+    columns = {role: table.find(role) for role in SITE_COLUMNS}
     found = {}
     for role, column in columns.items():
         if column is not None:
@@ -141,7 +137,7 @@ def _transmitters(table: Table, crs: Any, units: dict[str, str], folder: Path) -
         skipped = listed(rows[~is_site].tolist())
         note(f"{table.name}: skipped row {skipped}, which holds no transmitter.")
     texts = table.kept(sites, (*IDENTIFIERS[1:], "antenna"))
-    sites = sites.reindex(columns=["tx_id", "lon", "lat", *table.kept(sites, _NUMBERS), *texts])
+    sites = sites.reindex(columns=["tx_id", "lon", "lat", *table.kept(sites, SITE_COLUMNS), *texts])
     as_text = dict.fromkeys(["tx_id", *texts], str)
     return (
         sites.astype(dict.fromkeys(texts, object)).fillna(dict.fromkeys(texts, "")).astype(as_text)
@@ -149,7 +145,7 @@ def _transmitters(table: Table, crs: Any, units: dict[str, str], folder: Path) -
 
 
 def _numbers(table: Table, role: str, column: Column, unit: str) -> Floats:
-    units = _NUMBERS[role][0]
+    units = _UNITS[SITE_COLUMNS[role].unit]
     unit = unit or column.unit(units)
     scaled = units is values.MEGAHERTZ or units is values.DBM
     thousands = table.thousands if scaled and unit not in ("ghz", "dbm", "kw") else ""
@@ -159,7 +155,9 @@ def _numbers(table: Table, role: str, column: Column, unit: str) -> Floats:
     found = column.numbers(units, unit, thousands)
     if role == "frequency_mhz":
         # Whatever the rest of the table does, 3,690 MHz can only be thousands.
-        found = np.where(found < _NUMBERS[role][1], column.numbers(units, unit, ".,"), found)
+        found = np.where(
+            found < SITE_COLUMNS[role].minimum, column.numbers(units, unit, ".,"), found
+        )
     elif unit in ("w", "mw", "khz", "hz") and not table.decimal_marks:
         unsure = abs(column.numbers(units, unit, ",") - found) > 0
         if unsure.any():
@@ -194,18 +192,17 @@ def _unit_by_size(table: Table, role: str, column: Column, bare: Floats) -> str:
 
 
 def _check(table: Table, role: str, column: Any, found: Floats, is_site: Any) -> None:
-    units, lowest, highest = _NUMBERS[role]
-    wrong = is_site & ~((found >= lowest) & (found <= highest))
+    valid = SITE_COLUMNS[role]
+    wrong = is_site & ~((found >= valid.minimum) & (found <= valid.maximum))
     if role not in _REQUIRED and wrong.any():
         unset = (*_OMNI, "0") if role in ("bandwidth_mhz", "beamwidth_deg") else _OMNI
         wrong &= column.filled & ~np.isin(values.mapped(column.labels, str.lower), unset)
     if wrong.any():
         first = np.argmax(wrong)
-        unit = {"mhz": "MHz", "dbm": "dBm", "dbi": "dBi", "deg": "degrees"}.get(next(iter(units)))
         raise table.error(
             f"{column.name} in row {table.frame.index[first]} is "
-            f"{listed([column.labels[first] or 'empty'])}. It must be a number from {lowest:g} to "
-            f"{highest:g} {unit or 'm'}. If the unit is another, put it in the column's name."
+            f"{listed([column.labels[first] or 'empty'])}. It must be {valid.allowed}. "
+            "If the unit is another, put it in the column's name."
         )
 
 

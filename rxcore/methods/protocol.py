@@ -14,6 +14,7 @@ from rxcore.propagation.tracer.settings import TraceSettings
 from rxcore.radio.transmitter import Transmitter
 from rxcore.runtime.disk import Arrays
 from rxcore.runtime.errors import InputError
+from rxcore.runtime.options import DEFAULTS
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,8 +30,8 @@ class Task:
     transmitters: tuple[Transmitter, ...]
     readings: Mapping[str, Readings]
     settings: TraceSettings = field(default_factory=TraceSettings)
-    seed: int = 0
-    device: str = "auto"
+    seed: int = DEFAULTS["seed"]
+    device: str = DEFAULTS["device"]
     augmentation: int | None = None
     options: Mapping[str, Any] = field(default_factory=dict)
 

@@ -7,46 +7,15 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from rxcore.runtime.errors import InputError
+from rxcore.runtime.options import DEFAULTS, METHODS
 
 if TYPE_CHECKING:
     from rxcore.methods.protocol import Method
 
-DEFAULT = "transfer"
+DEFAULT = DEFAULTS["method"]
 HYBRID = "simulation+random_forest"
-# Most of these modules have `fit(name, task)`, and some `restore(task, states)`.
-_MODULES = {
-    "transfer": {"transfer": "Ray tracing and a pre-trained network, fine-tuned to the readings"},
-    "paper": {
-        "paper": "The transfer-learning network of Iwasaki et al. (2020), as published",
-        "scratch": "The same network, trained on the readings alone",
-    },
-    "simulation": {"simulation": "Ray tracing, shifted to the readings"},
-    "interpolation": {
-        "kriging": "Ordinary kriging of the readings, with no map",
-        "linear": "Linear interpolation between the readings, with no map",
-    },
-    "learners": {
-        "mlp": "A multilayer perceptron over link features",
-        "rbf": "A radial basis function network over link features",
-        "svr": "Support vector regression over link features",
-        "knn": "The five readings with the nearest link features",
-        "random_forest": "A random forest over link features",
-        "adaboost": "AdaBoost over link features",
-        "gradient_boosting": "Gradient-boosted trees over link features",
-        "lasso": "Sparse linear regression over link features",
-        "voting": "The mean of knn, svr, random_forest, adaboost and gradient_boosting",
-    },
-    "empirical": {
-        "free_space": "Free-space loss, shifted to the readings",
-        "log_distance": "A power law of distance, fitted to the readings",
-        "hata": "Okumura-Hata with COST 231, shifted to the readings",
-        "walfisch_ikegami": "COST 231 Walfisch-Ikegami, shifted to the readings",
-        "tr38901": "3GPP TR 38.901, shifted to the readings",
-    },
-    "hybrid": {"hybrid": "Ray tracing, with its errors learned by a random forest"},
-}
-SUMMARIES = {name: text for names in _MODULES.values() for name, text in names.items()}
-_CORRECTORS = [*_MODULES["learners"], "kriging"]
+SUMMARIES = {name: method["summary"] for name, method in METHODS.items()}
+_CORRECTORS = [*(name for name in METHODS if METHODS[name]["module"] == "learners"), "kriging"]
 
 
 def check(name: str) -> None:
@@ -70,17 +39,30 @@ def summary(name: str) -> str:
     return SUMMARIES.get(name) or f"{baseline}, with its errors learned by {learner}"
 
 
+def version(name: str) -> int:
+    """Return the number in `options.json` that rises when a method's stored fits become invalid.
+
+    That of BASELINE+LEARNER starts at 1 too, and rises with either part's.
+    """
+    check(name)
+    return 1 + sum(METHODS[part]["version"] - 1 for part in _parts(name))
+
+
 def get(name: str) -> Method:
     """Return a method, importing only what it needs."""
     from rxcore.methods import hybrid
     from rxcore.methods.protocol import Method
 
     check(name)
-    if name == "hybrid" or "+" in name:
-        baseline, learner = map(get, (HYBRID if name == "hybrid" else name).split("+"))
+    if len(parts := _parts(name)) > 1:
+        baseline, learner = map(get, parts)
         return Method(partial(hybrid.fit, name, baseline, learner))
-    file = next(file for file, names in _MODULES.items() if name in names)
-    module = import_module(f"rxcore.methods.{file}")
+    module = import_module(f"rxcore.methods.{METHODS[name]['module']}")
     if name == "transfer":
         return module.METHOD
+    # The other modules have `fit(name, task)`, and some `restore(task, states)`.
     return Method(partial(module.fit, name), getattr(module, "restore", None))
+
+
+def _parts(name: str) -> list[str]:
+    return (HYBRID if name == "hybrid" else name).split("+")

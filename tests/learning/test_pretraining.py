@@ -4,10 +4,10 @@ import pytest
 import torch
 from safetensors import safe_open
 
-from rxcore.api.pretrain import STEPS, TOWNS
 from rxcore.learning import pretraining
 from rxcore.learning.network import SHIPPED_WEIGHTS, halo, load_network
 from rxcore.runtime.errors import InputError
+from rxcore.runtime.options import DEFAULTS
 
 
 @pytest.fixture(scope="module")
@@ -34,8 +34,8 @@ def test_the_shipped_weights_are_those_of_the_default_command():
     with safe_open(SHIPPED_WEIGHTS, "pt") as file:
         report = json.loads(file.metadata()["pretrain"])
     assert (report["towns"], report["steps"], report["seed"], report["own_maps"]) == (
-        TOWNS,
-        STEPS,
+        DEFAULTS["towns"],
+        DEFAULTS["steps"],
         0,
         0,
     )
