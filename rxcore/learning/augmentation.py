@@ -8,9 +8,7 @@ import numpy as np
 
 from rxcore.geometry.grid import Floats
 from rxcore.geometry.readings import CELL_M, Readings
-from rxcore.runtime.errors import InputError
-
-MAX_SIZE = 9
+from rxcore.runtime.options import check_options
 
 
 def augment(
@@ -21,8 +19,7 @@ def augment(
     The copies of reading i are rows i * size**2 onward. They are not independent evidence, so
     augment only after setting test readings aside.
     """
-    if size not in range(1, MAX_SIZE + 1, 2):
-        raise InputError(f"The augmentation is {size}. Choose an odd number up to {MAX_SIZE}.")
+    check_options(augmentation=size)
     if size == 1:
         return readings
     steps = (np.arange(size) - size // 2) * CELL_M

@@ -17,27 +17,19 @@ from rxcore.geometry.grid import Floats, Integers
 from rxcore.geometry.readings import CELL_M
 from rxcore.methods.protocol import Method, Task
 from rxcore.runtime import events
-from rxcore.runtime.errors import InputError
+from rxcore.runtime.options import DEFAULTS, check_options
 
 Split = Literal["blocked", "random"]
 SPLITS: tuple[Split, ...] = ("blocked", "random")
-FOLDS = 5
 QUICK_FOLDS = 3
-MAX_FOLDS = 20
 BLOCKS_PER_FOLD = 4
 MAX_SCORED = 5000
 Z_90 = 1.645  # Half the width of the central 90 % of a normal distribution.
 
 
-def check_folds(folds: int) -> None:
-    """Refuse a number of folds that cannot be used."""
-    if folds not in range(2, MAX_FOLDS + 1):
-        raise InputError(f"The number of folds is {folds}. Choose from 2 to {MAX_FOLDS}.")
-
-
 def assign_folds(readings: pd.DataFrame, split: Split, folds: int, seed: int) -> Integers:
     """Return the fold of each row of tx_id, x and y. With few places, each place is a fold."""
-    check_folds(folds)
+    check_options(folds=folds)
     rng = np.random.default_rng(seed)
     cells = readings.x // CELL_M + 1j * (readings.y // CELL_M)
     places, place_of = np.unique(cells, return_inverse=True)
@@ -71,7 +63,7 @@ def cross_validate(
     method: Method,
     task: Task,
     split: Split = "blocked",
-    folds: int = FOLDS,
+    folds: int = DEFAULTS["folds"],
     max_training: int | None = None,
     stage: str = "Cross-validating",
 ) -> pd.DataFrame:
