@@ -31,7 +31,7 @@ def trace(args: argparse.Namespace) -> list[float]:
 
     from rxcore.api.scene import Scene
     from rxcore.geometry.grid import Grid, grown
-    from rxcore.propagation.tracer.context import build_stage
+    from rxcore.propagation.tracer.context import trace_context
     from rxcore.propagation.tracer.placement import placed
     from rxcore.propagation.tracer.settings import TraceSettings
     from rxcore.propagation.tracer.simulation import gain_over, warm_up
@@ -43,7 +43,9 @@ def trace(args: argparse.Namespace) -> list[float]:
     grid = Grid.from_bounds(grown((x, y, x, y), 500 * math.sqrt(args.child)), 1.0)
     warm_up()
     start = time.perf_counter()
-    build_stage(environment, mast, TraceSettings(), 1)  # The walls, which all masts then share.
+    trace_context(
+        environment, mast.mast, TraceSettings(), 1
+    )  # The walls, which all masts then share.
     walls_s = time.perf_counter() - start
     before_gb, start = peak_gb(), time.perf_counter()
     gain_over(environment, mast, TraceSettings(), grid)

@@ -74,10 +74,10 @@ class _PathGain(Predictor):
     interiors: bool
 
     def key(self) -> str:
-        from rxcore.propagation.tracer.tracing import trace_key
+        from rxcore.propagation.tracer.simulation import gain_key
 
         return fingerprint(
-            "map", trace_key(self.environment, self.transmitter, self.settings), self.interiors
+            "map", gain_key(self.environment, self.transmitter, self.settings), self.interiors
         )
 
     def at(self, x: Floats, y: Floats) -> Estimate:

@@ -95,7 +95,9 @@ def _window(
 ) -> Arrays:
     """Survey one square. A reading is taken at the open ground nearest to its true position."""
     cells = Grid.from_bounds(nodes.padded(4).bounds, _WORLD_CELL_M)
-    gain_db, departure = world_gain(truth.environment, truth.mast, truth.settings, cells, world_rng)
+    gain_db, departure = world_gain(
+        truth.environment, truth.transmitter, truth.settings, cells, world_rng
+    )
     indoors = truth.environment.buildings.heights_m(cells) > 0
     nearest = ndimage.distance_transform_edt(indoors, return_distances=False, return_indices=True)
     fine = Grid.from_bounds(nodes.bounds, 1.0)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -12,14 +12,14 @@ import shapely
 
 from rxcore.geometry.environment import Environment
 from rxcore.geometry.grid import Floats, Grid
-from rxcore.propagation.tracer import obstruction, summation
+from rxcore.propagation.tracer import clusters, obstruction, path_gain
 from rxcore.propagation.tracer.lattice import LATTICE_M
 from rxcore.propagation.tracer.settings import TraceSettings
-from rxcore.propagation.tracer.simulation import gain_at, gain_over
-from rxcore.propagation.tracer.tracing import trace_key, tracer_for
-from rxcore.radio.antenna import Antenna
-from rxcore.radio.transmitter import Transmitter
+from rxcore.propagation.tracer.simulation import channels_over, gain_at, gain_over
+from rxcore.propagation.tracer.tracing import Tracer
+from rxcore.radio.transmitter import Mast, Transmitter
 from rxcore.runtime import memory
+from rxcore.runtime.fingerprints import fingerprint
 from rxcore.runtime.threads import on_all_cores
 
 WIDE_M = LATTICE_M  # The network reads the tracer's own nodes.
@@ -39,13 +39,16 @@ class Site:
     settings: TraceSettings
 
     @cached_property
-    def mast(self) -> Transmitter:
-        bare = {"azimuth_deg": None, "downtilt_deg": None, "true_north_deg": 0.0}
-        return replace(self.transmitter, antenna=Antenna.isotropic(), **bare)  # type: ignore[arg-type]
+    def mast(self) -> Mast:
+        return self.transmitter.mast
 
     @cached_property
     def fingerprint(self) -> str:
-        return trace_key(self.environment, self.mast, self.settings)
+        return fingerprint(self.environment, self.mast, self.settings)
+
+    @cached_property
+    def _isotropic(self) -> Transmitter:
+        return Transmitter("", *self.mast)
 
     def drop_m(self, x: Floats, y: Floats) -> Floats | float:
         """Return how far receivers are below the antenna."""
@@ -75,7 +78,7 @@ class Site:
 
         def excess() -> Floats:
             x, y = padded.axes()
-            gain_db = gain_over(self.environment, self.mast, self.settings, padded)
+            gain_db = gain_over(self.environment, self._isotropic, self.settings, padded)
             return _scaled(gain_db - self.free_space_db(x, y[:, None]))
 
         cells = memory.cached(("excess", self.fingerprint, grid), excess)
@@ -104,17 +107,16 @@ class Site:
             missing = (rows < 0) | (columns < 0) | (rows >= grid.rows) | (columns >= grid.columns)
             found[~missing] = cells[rows[~missing], columns[~missing]]
         x, y = x[missing], y[missing]
-        gain_db = gain_at(self.environment, self.mast, self.settings, x, y)
+        gain_db = gain_at(self.environment, self._isotropic, self.settings, x, y)
         found[missing] = _scaled(gain_db - self.free_space_db(x, y))
         return found
 
     def wide_over(self, grid: Grid) -> Floats:
         """Return the wide branch's input on a lattice, shape (channels, rows, columns)."""
         environment = self.environment
-        tracer = tracer_for(environment, self.mast, self.settings, grid)
         rasters = (
-            tracer.paint(grid, channels=True),
-            obstruction.obstruction(tracer, grid),
+            channels_over(environment, self._isotropic, self.settings, grid),
+            obstruction.obstruction(Tracer(environment, self.mast, self.settings, grid), grid),
             environment.buildings.heights_m(grid),
             environment.vegetation.heights_m(grid),
         )
@@ -139,10 +141,10 @@ class Site:
         range_m = np.maximum(np.sqrt(east**2 + north**2), 1.0)
         east, north = east / range_m, north / range_m
         outdoors = height_m < self.settings.rx_height_m
-        total = paths[: summation.MECHANISMS].sum(axis=0) + 1e-30
-        smooth = paths[summation.DIFFRACTED] + paths[summation.SCATTERED]
-        gains = np.stack([total, *paths[: summation.DIFFRACTED], smooth])
-        leaving_east, leaving_north, leaving_down = paths[summation.EAST :] / total
+        total = paths[: clusters.MECHANISMS].sum(axis=0) + 1e-30
+        smooth = paths[clusters.DIFFRACTED] + paths[clusters.SCATTERED]
+        gains = np.stack([total, *paths[: clusters.DIFFRACTED], smooth])
+        leaving_east, leaving_north, leaving_down = paths[path_gain.EAST :] / total
         ahead_m, behind_m = (
             terrain.at(x + step_m * east, y + step_m * north) if terrain else 0
             for step_m in (15, -15)

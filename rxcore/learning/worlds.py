@@ -13,10 +13,12 @@ from rxcore.geometry.environment import Environment
 from rxcore.geometry.grid import Floats, Grid, grown
 from rxcore.geometry.prisms import Buildings, Vegetation
 from rxcore.learning.towns import smooth_noise
+from rxcore.propagation.tracer.clusters import MECHANISMS
 from rxcore.propagation.tracer.obstruction import RIDGE_GAIN, THROUGH_M, WALLS, obstruction
+from rxcore.propagation.tracer.path_gain import DOWN, EAST, NORTH
 from rxcore.propagation.tracer.settings import TraceSettings
-from rxcore.propagation.tracer.summation import DOWN, EAST, MECHANISMS, NORTH
-from rxcore.propagation.tracer.tracing import tracer_for
+from rxcore.propagation.tracer.simulation import channels_over
+from rxcore.propagation.tracer.tracing import Tracer
 from rxcore.radio.transmitter import Transmitter
 
 _WALLS = ["concrete", "brick", "glass", "wood", "metal"]
@@ -85,8 +87,8 @@ def world_gain(
     tracer leaves out: paths through buildings, scatter from cars and lamp posts, and a far haze
     of scatter from the whole town. It also takes a loss for the clutter that low paths graze.
     """
-    tracer = tracer_for(world, transmitter, settings, grid)
-    channels, blocked = tracer.paint(grid, channels=True), obstruction(tracer, grid)
+    channels = channels_over(world, transmitter, settings, grid)
+    blocked = obstruction(Tracer(world, transmitter.mast, settings, grid), grid)
     heights_m = world.buildings.heights_m(grid)
     outdoors = heights_m == 0
     x, y = grid.centres()

@@ -19,6 +19,9 @@ CLEAR_NU = -0.78
 def fresnel_table(permittivity: complex) -> Floats:
     """Return a half-space's amplitude coefficients, shape (TE and TM, cosine of incidence).
 
+    R = (c - q) / (c + q) for TE and (e c - q) / (e c + q) for TM, with the cosine c, the relative
+    permittivity e and q = sqrt(e - 1 + c^2): Fresnel's equations, as in ITU-R P.2040.
+
     Powers are summed, so a coefficient is kept as its magnitude with the sign of its real part.
     """
     cosine = np.linspace(0, 1, _STEPS + 1)
@@ -39,7 +42,10 @@ def reflection(table: Floats, polarisation: int, cosine: float) -> float:
 
 @inlined
 def knife_edge_gain(nu: float) -> float:
-    """Return the power behind an edge as a share of free space (J of ITU-R P.526)."""
+    """Return the power behind a knife edge as a share of free space.
+
+    Its loss is J = 6.9 + 20 log10(sqrt((nu - 0.1)^2 + 1) + nu - 0.1) dB (ITU-R P.526, equation 31).
+    """
     if nu <= CLEAR_NU:
         return 1.0
     return 10**-0.69 / (math.sqrt((nu - 0.1) ** 2 + 1) + nu - 0.1) ** 2
@@ -47,10 +53,10 @@ def knife_edge_gain(nu: float) -> float:
 
 @inlined
 def further_edge_gain(nu: float) -> float:
-    """Return the gain of a path's second or third edge.
+    """Return the gain of a path's second or third edge, 1 / (1 + 2 pi^2 nu^2).
 
-    It meets the knife edge in deep shadow, and is 1 at grazing so that a map has no step where
-    an edge joins the path.
+    That is the knife edge's asymptote in deep shadow. It is 1 at grazing, so that a map has no step
+    where an edge joins the path.
     """
     return 1 / (1 + 2 * math.pi**2 * nu**2)
 
@@ -59,7 +65,7 @@ def further_edge_gain(nu: float) -> float:
 def fresnel_nu(
     run_in: float, rise_in: float, run_out: float, rise_out: float, wavelength_m: float
 ) -> float:
-    """Return the Fresnel parameter of the edge between two legs: negative if it is cleared."""
+    """Return nu = 2 sqrt(excess length / wavelength) of two legs: negative if the edge is clear."""
     # The excess is a small difference of long lengths, which single precision would lose.
     run_in, rise_in = np.float64(run_in), np.float64(rise_in)
     run_out, rise_out = np.float64(run_out), np.float64(rise_out)
@@ -100,6 +106,9 @@ def wedge_gain_m(
     polarisation: int,
 ) -> float:
     """Return |D|^2 of a lossy wedge at right angles to the ray (UTD, as in ITU-R P.526).
+
+    D is the sum of four terms cot F over 2 n sqrt(2 pi k) (Kouyoumjian and Pathak, 1974). The two
+    terms of the faces' reflections are weighted by their Fresnel coefficients (Luebbers, 1984).
 
     The open angle of the wedge is n pi. Both directions point away from the edge, in radians from
     one face. `reduced_m` is s s' / (s + s') of the legs.

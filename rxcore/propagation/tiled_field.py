@@ -1,4 +1,4 @@
-"""An endless raster that is computed, and cached, only where it is read."""
+"""A raster with no bounds, whose tiles are computed and cached only where it is read."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ from rxcore.geometry.grid import Floats, Grid, Integers
 from rxcore.runtime import disk, memory
 from rxcore.runtime.fingerprints import fingerprint
 
+# A smaller tile would waste less around a reading, but each has a fixed cost and a file.
 _TILE_M = 128
 # Missing tiles within one square of so many a side are computed together, which is cheaper.
 _BATCH_TILES = 8

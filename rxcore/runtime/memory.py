@@ -29,13 +29,18 @@ _values: LRUCache[Hashable, tuple[Any, float]] = LRUCache(0)
 _computing: WeakValueDictionary[Hashable, Any] = WeakValueDictionary()
 
 
-def cached(key: Hashable, compute: Callable[[], Value]) -> Value:
-    """Return the value under `key`. Of several threads that miss it, only one computes it."""
+def cached(
+    key: Hashable, compute: Callable[[], Value], suffices: Callable[[Any], bool] = lambda _: True
+) -> Value:
+    """Return the value under `key`, or compute it if there is none that `suffices`.
+
+    Of several threads that miss a key, only one computes it.
+    """
     with _lock:
         key_lock = _computing.setdefault(key, threading.RLock())
     with key_lock:
         value = peek(key)
-        return put(key, compute()) if value is None else value
+        return put(key, compute()) if value is None or not suffices(value) else value
 
 
 def peek(key: Hashable) -> Any:

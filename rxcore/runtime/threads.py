@@ -85,6 +85,12 @@ def one_behind() -> Iterator[Callable[..., None]]:
         last.result()
 
 
+def _in_new_thread(function: Callable[[], None]) -> None:
+    """threadpoolctl lets only the thread that limited BLAS restore it, while that thread lives."""
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(function).result()
+
+
 class _LibraryLimit:
     """Counts the blocks that are open, so that the last one out restores what the first found.
 
@@ -97,12 +103,15 @@ class _LibraryLimit:
         self._open_blocks: list[int] = []
         self._torch_threads = 1
 
+    def _limit_blas(self) -> None:
+        self._blas.enter_context(self._controller().limit(limits=1, user_api="blas"))
+
     @contextmanager
     def __call__(self) -> Iterator[None]:
         thread, torch = threading.get_ident(), sys.modules.get("torch")
         with self._lock:
             if not self._open_blocks:
-                self._blas.enter_context(self._controller().limit(limits=1, user_api="blas"))
+                _in_new_thread(self._limit_blas)
                 self._torch_threads = torch.get_num_threads() if torch else thread_budget()
             if torch and thread not in self._open_blocks:
                 torch.get_num_threads()  # A thread's first call takes the default, and only once.
@@ -116,7 +125,7 @@ class _LibraryLimit:
                 if torch and thread not in self._open_blocks:
                     torch.set_num_threads(self._torch_threads)
                 if not self._open_blocks:
-                    self._blas.close()
+                    _in_new_thread(self._blas.close)
 
 
 # A block in which BLAS and torch use one thread. On small matrices, or inside `on_all_cores`, more

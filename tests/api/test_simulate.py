@@ -4,7 +4,7 @@ import pytest
 
 import rxcore
 from rxcore.propagation.tracer import simulation
-from rxcore.runtime import buffer
+from rxcore.runtime import buffers
 from tests import town
 
 SCENE = rxcore.Scene.from_files(town.buildings())
@@ -22,9 +22,8 @@ def assert_same(found, expected, atol=0.0):
 
 
 @pytest.fixture
-def traced(monkeypatch, tmp_path):
+def traced(monkeypatch, empty_cache):
     """Start with an empty cache, and list the transmitter of each window that is computed."""
-    monkeypatch.setenv("RXCORE_CACHE_DIR", str(tmp_path))
     calls, gain_over = [], simulation.gain_over
 
     def spy(environment, transmitter, *rest):
@@ -78,7 +77,7 @@ def test_a_network_follows_from_its_transmitters_own_maps():
 @pytest.mark.parametrize("options", [{}, {"indoor": "traditional", "range_m": 70}])
 def test_a_tiled_map_on_disk_equals_the_untiled_one(monkeypatch, options):
     whole = simulate(per_transmitter=True, **options)
-    monkeypatch.setattr(buffer, "IN_MEMORY_BYTES", 0)
+    monkeypatch.setattr(buffers, "IN_MEMORY_BYTES", 0)
     tiled = simulate(per_transmitter=True, tile_cells=37, **options)
     assert tiled.buffers["rx_dbm"].on_disk
     assert_same(tiled, whole, atol=0.1)

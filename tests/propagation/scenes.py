@@ -9,8 +9,7 @@ from rxcore.geometry.grid import Grid
 from rxcore.geometry.prisms import Buildings, Vegetation
 from rxcore.geometry.terrain import Terrain
 from rxcore.propagation.tracer.settings import TraceSettings
-from rxcore.propagation.tracer.simulation import gain_over
-from rxcore.propagation.tracer.tracing import tracer_for
+from rxcore.propagation.tracer.simulation import channels_over, gain_over
 from rxcore.radio.transmitter import Transmitter
 
 MHZ, RX_M = 2400.0, 1.5
@@ -64,8 +63,7 @@ def traced(environment, transmitter, grid, settings=DEFAULT):
 
 def channels(environment, transmitter, grid, settings=DEFAULT):
     """Return linear gain, shape (channels, rows, columns)."""
-    tracer = tracer_for(environment, transmitter, settings, grid)
-    return np.moveaxis(tracer.paint(grid, channels=True), -1, 0).astype(float)
+    return np.moveaxis(channels_over(environment, transmitter, settings, grid), -1, 0).astype(float)
 
 
 def outdoors(environment, grid, clearance_m=1.0):

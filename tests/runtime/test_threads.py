@@ -20,8 +20,9 @@ def library_threads():
 def two_library_threads():
     usual = torch.get_num_threads()
     torch.set_num_threads(2)
-    with threadpool_limits(2, "blas"):
-        yield
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(threadpool_limits, 2, "blas").result()
+    yield
     torch.set_num_threads(usual)
 
 

@@ -1,4 +1,4 @@
-"""Diffracted and scattered power, which is smooth enough to be painted on a coarse lattice."""
+"""Diffracted and scattered power, which is smooth enough to be sampled on a coarse lattice."""
 
 from __future__ import annotations
 
@@ -9,26 +9,50 @@ from typing import NamedTuple
 import numpy as np
 
 from rxcore.geometry.environment import Environment
-from rxcore.geometry.grid import Floats, Grid, Integers, grown
-from rxcore.propagation.tracer.accumulation import LAYERS, Accumulator, paint_sources
+from rxcore.geometry.grid import Floats, Grid, Integers, bounds_of, grown
+from rxcore.propagation.tracer.accumulation import (
+    DIFFRACTED_SUMS,
+    OVER_EDGE_SUMS,
+    SCATTERED_SUMS,
+    SECONDARY_LAYERS,
+    Accumulator,
+    accumulate_sources,
+)
+from rxcore.propagation.tracer.clusters import (
+    BEARING_BINS,
+    DIFFRACTED,
+    GAIN,
+    OVER_ROOF,
+    SCATTERED,
+    Clusters,
+    append_cluster,
+    mean_path,
+)
 from rxcore.propagation.tracer.context import TraceContext, ground_at
-from rxcore.propagation.tracer.rays import Trace
+from rxcore.propagation.tracer.rays import TraceBuffers
 from rxcore.propagation.tracer.walls import NO_FLOOR, next_wall
+from rxcore.runtime.fastmath import sin_cos
 from rxcore.runtime.kernels import Records, inlined, kernel
 from rxcore.runtime.threads import side_by_side
 
+# A 12 m street holds three nodes, and there are a sixteenth as many as 1 m cells.
 LATTICE_M = 4.0
+# From this size up, a map's cells are the nodes themselves.
 COARSE_M = 2 * LATTICE_M
-# A fixed number of jobs fixes the order of the sums, whatever the number of cores.
-_STRIPS = 12
-# Bits of `Lattice.flags`: a node is in the open, and a wall parts it from the next east or south.
-_OPEN, _CUT_EAST, _CUT_SOUTH = 1, 2, 4
+# Bits of `Lattice.flags`: a node is outdoors, and a wall parts it from the next east or south.
+_OUTDOORS, _WALL_EAST, _WALL_SOUTH = 1, 2, 4
+_KINDS = (DIFFRACTED_SUMS, DIFFRACTED), (SCATTERED_SUMS, SCATTERED), (OVER_EDGE_SUMS, OVER_ROOF)
 
 
 class Lattice(NamedTuple):
-    """The nodes' power, and which of them may be blended."""
+    """The clusters at the nodes, and which nodes may be interpolated.
 
-    accumulator: Accumulator
+    A path over a roof edge is an alternative to the path in the vertical plane, not an addition, so
+    it is kept apart: `over_edge` sums its gain, and that times its departure east, north and down.
+    """
+
+    clusters: Clusters
+    over_edge: Accumulator
     flags: Integers
 
 
@@ -39,108 +63,149 @@ def nodes_of(window: Grid, margin_m: float = LATTICE_M) -> Grid:
     return Grid.aligned(grown(window.bounds, margin_m), LATTICE_M)
 
 
-def paint_lattice(
-    environment: Environment, context: TraceContext, sources: Records, grid: Grid
+def trace_lattice(
+    environment: Environment, context: TraceContext, sources: Records, nodes: Grid
 ) -> Lattice:
-    """Paint the secondary sources on the nodes of `nodes_of`."""
-    west, south, east, north = grid.bounds
+    """Trace the secondary sources to the nodes of `nodes_of`, one bin of bearings to a thread."""
+    west, south, east, north = nodes.bounds
     away_m = np.maximum.reduce(
         [west - sources["x"], south - sources["y"], sources["x"] - east, sources["y"] - north]
     )
-    near = np.flatnonzero(away_m < sources["reach"] + LATTICE_M)
-    strips = np.array_split(near[np.argsort(sources["y"][near], kind="stable")], _STRIPS)
-    values = np.zeros((*grid.shape, LAYERS), np.float32)
-    lattice = Lattice(Accumulator.on(grid, values), np.zeros(grid.shape, np.uint8))
+    near = np.flatnonzero(away_m < sources["reach"] + sources["width"])
+    bins = (sources["departure"][near] * (BEARING_BINS / (2 * math.pi))).astype(int)
+    groups = [near[bins == each] for each in np.unique(bins)]
+    over_edge, flags = Accumulator.zeros(nodes, 4), np.zeros(nodes.shape, np.uint8)
 
     def mark() -> None:
-        lattice.flags[environment.buildings.heights_m(grid) < context.rx_height_m] = _OPEN
-        if grid.resolution_m == LATTICE_M:
-            _mark_cuts(context, lattice)
+        flags[environment.buildings.heights_m(nodes) < context.rx_height_m] = _OUTDOORS
+        if nodes.resolution_m == LATTICE_M:
+            _mark_walls(context, over_edge, flags)
 
-    jobs = [partial(_paint_strip, context, sources[rows], grid) for rows in strips if len(rows)]
-    for top, part in side_by_side(mark, *jobs)[1:]:
-        values[top : top + len(part)] += part
-    return lattice
+    jobs = [partial(_bin_clusters, context, sources, rows, nodes) for rows in groups]
+    order = np.argsort([-len(rows) for rows in groups])  # The longest first, so that threads tie.
+    parts = side_by_side(mark, *(jobs[each] for each in order))[1:]
+    clusters = Clusters.joined([parts[each] for each in np.argsort(order)])
+    count = _separate(clusters, flags.ravel(), over_edge.values.reshape(-1, 4))
+    return Lattice(clusters.first(count), over_edge, flags)
 
 
-def _paint_strip(context: TraceContext, sources: Records, grid: Grid) -> tuple[int, Floats]:
-    """Paint the rows of a grid that some sources reach. Return the first of them too."""
-    reach_m = sources["reach"] + sources["width"]
-    ends = [(sources["y"] + reach_m).max(), (sources["y"] - reach_m).min()]
-    top, bottom = np.clip(grid.cell_of(0, ends)[0], 0, grid.rows - 1).tolist()
-    strip, room = grid.window(top, 0, bottom + 1 - top, grid.columns), 1 << 13
-    while True:
-        values = np.zeros((*strip.shape, LAYERS), np.float32)
-        accumulator = Accumulator.on(strip, values)
-        needed = paint_sources(context, sources, strip.bounds, Trace.empty(room, 0), accumulator)
-        if needed <= room:
-            return top, values
-        room = needed
+def _bin_clusters(context: TraceContext, sources: Records, rows: Integers, nodes: Grid) -> Clusters:
+    sources = sources[rows]
+    reach_m = (sources["reach"] + sources["width"]) * [[-1], [1]]
+    window = nodes.within(bounds_of(sources["x"] + reach_m, sources["y"] + reach_m)) or nodes
+    room, needed = 0, 1 << 13
+    while needed > room:
+        room, sums = needed, Accumulator.zeros(window, SECONDARY_LAYERS)
+        buffers = TraceBuffers.empty(room, 0)
+        needed = accumulate_sources(context, sources, window.bounds, buffers, sums)
+    down, across = nodes.slices(window)
+    found = Clusters.empty(len(_KINDS) * window.rows * window.columns)
+    corner = down.start * nodes.columns + across.start
+    return found.first(_collect(sums.values, corner, nodes.columns, found))
+
+
+@kernel
+def _collect(sums: Floats, corner: int, columns: int, out: Clusters) -> int:
+    """Turn a window's moments into clusters, numbering nodes from its `corner`. Count them."""
+    count = 0
+    for row in range(sums.shape[0]):
+        for column in range(sums.shape[1]):
+            node, moments = corner + row * columns + column, sums[row, column]
+            for first, mechanism in _KINDS:
+                if moments[first + GAIN] > 0:
+                    count = append_cluster(out, count, node, mechanism, mean_path(moments, first))
+    return count
+
+
+@kernel
+def _separate(clusters: Clusters, flags: Integers, over_edge: Floats) -> int:
+    """Move the paths over roof edges to their own sums, and drop nodes indoors. Count the rest."""
+    cell, mechanism, gain, bearing_deg, down_deg = clusters
+    count = 0
+    for row in range(len(cell)):
+        if not flags[cell[row]] & _OUTDOORS:
+            continue
+        if mechanism[row] == OVER_ROOF:
+            (east, north), down = sin_cos(bearing_deg[row]), sin_cos(down_deg[row])[0]
+            for layer, weight in enumerate((np.float32(1), east, north, down)):
+                over_edge[cell[row], layer] += gain[row] * weight
+            continue
+        cell[count], mechanism[count], gain[count] = cell[row], mechanism[row], gain[row]
+        bearing_deg[count], down_deg[count] = bearing_deg[row], down_deg[row]
+        count += 1
+    return count
 
 
 @inlined
-def _is_cut(context: TraceContext, x: float, y: float, to_x: float, to_y: float) -> bool:
+def _is_walled_off(context: TraceContext, x: float, y: float, to_x: float, to_y: float) -> bool:
     """Say whether a wall that is taller than the receiver stands between two points."""
     length_m = max(math.sqrt((to_x - x) ** 2 + (to_y - y) ** 2), 1e-9)
     east, north = (to_x - x) / length_m, (to_y - y) / length_m
     number, _ = next_wall(context.walls, x, y, east, north, 0.0, length_m, NO_FLOOR)
-    return (
-        number >= 0
-        and context.walls.items[number].top > ground_at(context, x, y) + context.rx_height_m
-    )
+    receiver_z = ground_at(context, x, y) + context.rx_height_m
+    return number >= 0 and context.walls.items[number].top > receiver_z
 
 
 @kernel
-def _mark_cuts(context: TraceContext, lattice: Lattice) -> None:
-    accumulator, flags = lattice
+def _mark_walls(context: TraceContext, nodes: Accumulator, flags: Integers) -> None:
     for row in range(flags.shape[0] - 1):
         for column in range(flags.shape[1] - 1):
-            if flags[row, column] & _OPEN:
-                x, y = accumulator.x + column * LATTICE_M, accumulator.y - row * LATTICE_M
-                if flags[row, column + 1] & _OPEN and _is_cut(context, x, y, x + LATTICE_M, y):
-                    flags[row, column] |= _CUT_EAST
-                if flags[row + 1, column] & _OPEN and _is_cut(context, x, y, x, y - LATTICE_M):
-                    flags[row, column] |= _CUT_SOUTH
+            if not flags[row, column] & _OUTDOORS:
+                continue
+            x, y = nodes.x + column * LATTICE_M, nodes.y - row * LATTICE_M
+            if flags[row, column + 1] & _OUTDOORS and _is_walled_off(
+                context, x, y, x + LATTICE_M, y
+            ):
+                flags[row, column] |= _WALL_EAST
+            if flags[row + 1, column] & _OUTDOORS and _is_walled_off(
+                context, x, y, x, y - LATTICE_M
+            ):
+                flags[row, column] |= _WALL_SOUTH
 
 
 @inlined
-def add_lattice(
-    context: TraceContext, lattice: Lattice, x: float, y: float, layers: Floats
-) -> None:
-    """Set `layers` to the blend of the nodes around a point that no wall parts from it."""
-    accumulator, flags = lattice
-    down, right = (accumulator.y - y) / accumulator.step_m, (x - accumulator.x) / accumulator.step_m
-    if accumulator.step_m > LATTICE_M:
-        row, column = int(down + 0.5), int(right + 0.5)
-        for layer in range(LAYERS):
-            layers[layer] = accumulator.values[row, column, layer] * (flags[row, column] & _OPEN)
-        return
-    top, left = int(down), int(right)
-    a, b, c, d = (
-        flags[top, left],
-        flags[top, left + 1],
-        flags[top + 1, left],
-        flags[top + 1, left + 1],
-    )
-    for layer in range(LAYERS):
-        layers[layer] = 0
-    if not (a | b | c | d) & _OPEN:
-        return
-    only_diagonal = (a & _OPEN) == (d & _OPEN) != (b & _OPEN) == (c & _OPEN)
-    divided = only_diagonal or (a | c) & _CUT_EAST or (a | b) & _CUT_SOUTH
-    total = 0.0
-    for row in range(top, top + 2):
-        for column in range(left, left + 2):
-            if not flags[row, column] & _OPEN:
-                continue
-            if divided and _is_cut(
-                context, x, y, accumulator.x + column * LATTICE_M, accumulator.y - row * LATTICE_M
-            ):
-                continue
-            weight = (1.001 - abs(down - row)) * (1.001 - abs(right - column))
-            total += weight
-            for layer in range(LAYERS):
-                layers[layer] += weight * accumulator.values[row, column, layer]
-    if total > 0:
-        for layer in range(LAYERS):
-            layers[layer] /= total
+def _position(nodes: Accumulator, x: float, y: float) -> tuple[int, int, float, float]:
+    """Return the node north-west of a point or at it, and the point's offsets in node spacings."""
+    per_m = 1 / nodes.step_m
+    down, right = (nodes.y - y) * per_m, (x - nodes.x) * per_m
+    top, left = int(down + 1e-4), int(right + 1e-4)
+    return top, left, down - top, right - left
+
+
+@inlined
+def visible_nodes(context: TraceContext, lattice: Lattice, x: float, y: float) -> int:
+    """Return a bit for each of the four nodes around a point that is outdoors and not walled off.
+
+    Bits 0 to 3 are the nodes to the north-west, north-east, south-west and south-east.
+    """
+    _, nodes, flags = lattice
+    top, left, _, _ = _position(nodes, x, y)
+    if nodes.step_m > LATTICE_M:
+        return flags[top, left] & _OUTDOORS
+    a, b = flags[top, left], flags[top, left + 1]
+    c, d = flags[top + 1, left], flags[top + 1, left + 1]
+    mask = (a & _OUTDOORS) | (b & _OUTDOORS) << 1 | (c & _OUTDOORS) << 2 | (d & _OUTDOORS) << 3
+    only_diagonal = mask == 0b1001 or mask == 0b0110
+    if only_diagonal or (a | c) & _WALL_EAST or (a | b) & _WALL_SOUTH:
+        for corner in range(4):
+            node_x = nodes.x + (left + corner % 2) * LATTICE_M
+            node_y = nodes.y - (top + corner // 2) * LATTICE_M
+            if mask >> corner & 1 and _is_walled_off(context, x, y, node_x, node_y):
+                mask ^= 1 << corner
+    return mask
+
+
+@inlined
+def interpolated(nodes: Accumulator, layer: int, x: float, y: float, mask: int) -> float:
+    """Return a layer at a point: bilinear over the `visible_nodes`, with normalised weights."""
+    if not mask:
+        return 0.0
+    top, left, down, right = _position(nodes, x, y)
+    total, weights = 0.0, 0.0
+    for corner in range(4):
+        if mask >> corner & 1:
+            # The 0.001 leaves a weight where a point lies in line with two hidden nodes.
+            weight = (1.001 - abs(down - corner // 2)) * (1.001 - abs(right - corner % 2))
+            total += weight * nodes.values[top + corner // 2, left + corner % 2, layer]
+            weights += weight
+    return total / weights

@@ -1,7 +1,8 @@
 """The path over roofs and hills, in the vertical plane through the antenna.
 
-Each radial keeps its edges in order of distance, each linked to the edge before it on the taut
-string from the antenna. The string to a receiver is then a short walk along those links.
+Each radial keeps its edges in order of distance. Each edge is linked to the one before it on the
+upper convex hull, which is the "stretched string" of ITU-R P.526, as in Andrew's monotone chain
+(1979). The string to a receiver is then a short walk along those links.
 """
 
 from __future__ import annotations
@@ -18,8 +19,9 @@ from rxcore.propagation.tracer.walls import NO_FLOOR, next_wall
 from rxcore.runtime.kernels import Records, inlined, joined, kernel
 from rxcore.runtime.threads import on_all_cores
 
+# Neighbours are 1.5 m apart at 1 km, which resolves the gaps between buildings.
 RADIALS = 4096
-_RADIALS_A_JOB = 256
+_RADIALS_A_JOB = 128
 # Ground is an edge only where it bulges by more than rounding.
 _MIN_BULGE_M = 0.01
 
@@ -44,7 +46,7 @@ def sweep(context: TraceContext, range_m: float) -> Profiles:
     """Find the edges on every radial, out to a range."""
 
     def job(first: int) -> tuple[Records, Integers]:
-        room, counts = 1 << 18, np.zeros(_RADIALS_A_JOB, np.int64)
+        room, counts = 1 << 16, np.zeros(_RADIALS_A_JOB, np.int64)
         while True:
             edges = np.empty(room, EDGE)
             if _sweep(context, first, range_m, edges, counts):
@@ -59,7 +61,7 @@ def sweep(context: TraceContext, range_m: float) -> Profiles:
 def _sweep(
     context: TraceContext, first: int, range_m: float, edges: Records, counts: Integers
 ) -> bool:
-    """Fill `edges`, and say whether they had room."""
+    """Fill `edges` with the wall tops and convex ground along radials. Say if they had room."""
     count = 0
     for radial in range(len(counts)):
         bearing = (first + radial) * 2 * math.pi / RADIALS
@@ -151,20 +153,22 @@ def _bend(context: TraceContext, edges: Records, row: int, run: float, rise: flo
 
 @inlined
 def _last_before(profiles: Profiles, radial: int, run: float) -> int:
-    low, high = profiles.starts[radial], profiles.starts[radial + 1]
-    while high - low > 1:
-        middle = (low + high) // 2
-        low, high = (middle, high) if profiles.edges[middle].run < run else (low, middle)
+    """Bisect with no branch on the data, which the processor could not predict."""
+    low, count = profiles.starts[radial], profiles.starts[radial + 1] - profiles.starts[radial]
+    while count > 1:
+        half = count >> 1
+        low += half * (profiles.edges[low + half].run < run)
+        count -= half
     return low
 
 
 @inlined
-def locate(profiles: Profiles, bearing: float, run: float) -> tuple[int, int]:
+def locate(profiles: Profiles, bearing_deg: float, run: float) -> tuple[int, int]:
     """Return the radial that stands for a point, and its last edge before the point.
 
     Of the two radials beside the point, one that is in the open there is preferred.
     """
-    position = bearing * RADIALS / (2 * math.pi) + RADIALS
+    position = bearing_deg * (RADIALS / 360) + RADIALS
     radial = int(position + 0.5) % RADIALS
     row = _last_before(profiles, radial, run)
     if profiles.edges[row].indoors:
@@ -175,8 +179,8 @@ def locate(profiles: Profiles, bearing: float, run: float) -> tuple[int, int]:
     return radial, row
 
 
-@kernel
-def string_gain(
+@inlined
+def diffraction_gain(
     context: TraceContext, edges: Records, row: int, run: float, rise: float
 ) -> tuple[float, int]:
     """Return the share of free-space power that passes the edges up to `row`, and the last one met.

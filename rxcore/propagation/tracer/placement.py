@@ -12,6 +12,7 @@ from rxcore.radio.transmitter import Transmitter
 from rxcore.runtime.events import warn
 
 # An antenna this close to the open air is taken to hang on the facade.
+# That allows for the usual error of a site table's position.
 FACADE_M = 5.0
 _OFF_WALL_M = 0.5
 _ABOVE_ROOF_M = 2.0

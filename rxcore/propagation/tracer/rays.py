@@ -1,7 +1,13 @@
-"""Following a source's rays from wall to wall."""
+"""Beam tracing in plan view: following a source's rays from wall to wall.
+
+Buildings are vertical prisms, so one ray in plan stands for a whole vertical fan, as in the
+vertical-plane launch of Liang and Bertoni (1998). It carries the interval of slopes at which it is
+still unobstructed. A wall splits that interval into a part that reflects and one that passes over.
+"""
 
 from __future__ import annotations
 
+import itertools
 import math
 from typing import NamedTuple
 
@@ -9,13 +15,8 @@ import numpy as np
 
 from rxcore.geometry.grid import Bounds, Integers
 from rxcore.propagation.coefficients import TE, reflection
-from rxcore.propagation.tracer.context import (
-    TraceContext,
-    foliage_gain,
-    ground_at,
-    ground_step_m,
-    has_foliage,
-)
+from rxcore.propagation.tracer.context import TraceContext, ground_at, ground_step_m
+from rxcore.propagation.tracer.foliage import foliage_gain, has_trees
 from rxcore.propagation.tracer.sources import (
     ANTENNA,
     CORNER,
@@ -38,29 +39,33 @@ RAY = record("x y east north half launch start leg reach low high wall_low roof 
 # A stretch of a ray, from `start` to `end`, on which it reaches receivers.
 BEAM = record("x y east north half launch start end reach wall_low gain", "bounces")
 # A ray's arrival at a wall, `along` metres from the wall's start and `distance` from its apex,
-# (x, y). It lights the wall from elevation `bottom` to `top`. `gain` has no spreading in it.
+# (x, y). It illuminates the wall from elevation `bottom` to `top`. `gain` has no spreading in it.
 HIT = record(
     "x y distance along width launch low high wall_low bottom top gain", "wall bounces source"
 )
 
-# Reflected paths end at this length.
+# Reflected paths end at this length, where a ray has grown wider than a metre.
 MAX_REFLECTED_M = 3000.0
-# A ray from a corner ends where it falls this far below free space. Scatter, where it is on,
-# hides what is weaker than the first figure.
+# A ray from a corner ends where it falls this far below free space: with scattering, whose own
+# level hides what is weaker, and without.
 _CORNER_FLOORS = 10 ** (-52 / 10), 10 ** (-60 / 10)
-# Beyond this distance rays split no more, and so grow wider than their source's `width`.
+# Beyond this distance rays split no more, which bounds their number. They then grow wider than
+# their source's `width`.
 _LAST_SPLIT_M = 1000.0
-# A ray of the antenna that passes over every receiver lights only walls, so it may be wider.
+# A ray of the antenna that passes over every receiver illuminates only walls, so it may be wider.
 _HIGH_RAY_WIDENING = 4
+# A reflected beam's foliage loss is updated at this spacing, about the width of a crown.
 _FOLIAGE_STEP_M = 10.0
 # Each split and each reflection adds one ray to the stack, so this is ample.
 _STACK_DEPTH = 64
+# Buffers start small, since the system spends longer clearing a large one than a town fills it.
+_JOBS, _FIRST_ROOM = 32, 1 << 14
 BEAMS, HITS = 0, 1
 EVERYWHERE = (-math.inf, -math.inf, math.inf, math.inf)
 
 
-class Trace(NamedTuple):
-    """Room for a trace. `counts` goes on counting when `beams` or `hits` is full."""
+class TraceBuffers(NamedTuple):
+    """Preallocated output. `counts` goes on counting when `beams` or `hits` is full."""
 
     stack: Records
     beams: Records
@@ -68,15 +73,21 @@ class Trace(NamedTuple):
     counts: Integers
 
     @classmethod
-    def empty(cls, beams: int, hits: int) -> Trace:
+    def empty(cls, beams: int, hits: int) -> TraceBuffers:
         """With no room for hits, none are looked for."""
         stack = np.empty(_STACK_DEPTH, RAY)
         return cls(stack, np.empty(beams, BEAM), np.empty(hits, HIT), np.zeros(2, np.int64))
 
 
 @kernel
-def shoot(context: TraceContext, source: Record, index: int, window: Bounds, trace: Trace) -> None:
-    """Append a source's beams and hits to `trace`. Rays that cannot reach `window` are dropped."""
+def launch(
+    context: TraceContext, source: Record, index: int, window: Bounds, trace: TraceBuffers
+) -> None:
+    """Trace a source's rays depth first, and append their beams and hits to `trace`.
+
+    A ray splits in two when it grows wider than the source's `width`. Rays that cannot reach
+    `window` are culled.
+    """
     half = source.span / source.rays / 2
     for number in range(source.rays):
         ray = trace.stack[0]
@@ -99,26 +110,31 @@ def shoot(context: TraceContext, source: Record, index: int, window: Bounds, tra
 
 @inlined
 def _follow(
-    context: TraceContext, source: Record, index: int, window: Bounds, trace: Trace, slot: int
+    context: TraceContext,
+    source: Record,
+    index: int,
+    window: Bounds,
+    trace: TraceBuffers,
+    slot: int,
 ) -> int:
     """Take the ray on top of the stack to its next wall or split. Return the stack's new depth."""
     ray = trace.stack[slot]
-    if _is_spent(context, source, ray, window):
+    if _is_culled(context, source, ray, window):
         return slot
     end_m = max(min(_split_m(context, source, ray), ray.reach), ray.start)
     line = ray.x, ray.y, ray.east, ray.north, ray.start, end_m
     number, end_m = next_wall(context.walls, *line, _floor(source, ray))
     x, y = ray.x + ray.east * end_m, ray.y + ray.north * end_m
     if ray.roof == -math.inf or ray.roof < ground_at(context, x, y) + context.rx_height_m:
-        _light(context, source, ray, end_m, number >= 0, trace)
+        _illuminate(context, source, ray, end_m, number >= 0, trace)
     ray.start = end_m
     if number < 0:
         if end_m >= ray.reach:
             return slot
         ray.half /= 2
         trace.stack[slot + 1] = ray
-        _step_aside(context, source, ray, 1.0)
-        _step_aside(context, source, trace.stack[slot + 1], -1.0)
+        _recentre(context, source, ray, 1.0)
+        _recentre(context, source, trace.stack[slot + 1], -1.0)
         return slot + 2
 
     wall = context.walls.items[number]
@@ -161,7 +177,8 @@ def _pass_over(source: Record, ray: Record, wall: Record, facing: float) -> None
 
 
 @inlined
-def _is_spent(context: TraceContext, source: Record, ray: Record, window: Bounds) -> bool:
+def _is_culled(context: TraceContext, source: Record, ray: Record, window: Bounds) -> bool:
+    """Say whether a ray is blocked, has faded out, or can reach no receiver of the window."""
     if ray.low >= ray.high or ray.start >= ray.reach:
         return True
     lowest = ray.low * (source.behind + (ray.reach if ray.low < 0 else ray.start))
@@ -203,7 +220,7 @@ def _misses_keller_cone(context: TraceContext, edge: Record, ray: Record) -> boo
 
 
 @inlined
-def _step_aside(context: TraceContext, source: Record, ray: Record, side: float) -> None:
+def _recentre(context: TraceContext, source: Record, ray: Record, side: float) -> None:
     """Turn one half of a split ray to its own middle. A wall that it steps through stops it."""
     x, y = ray.x + ray.east * ray.start, ray.y + ray.north * ray.start
     right = side * ray.north, -side * ray.east
@@ -223,20 +240,24 @@ def _step_aside(context: TraceContext, source: Record, ray: Record, side: float)
 def _leg_foliage(
     context: TraceContext, source: Record, ray: Record, end_m: float, slope: float
 ) -> float:
-    """Return what the trees leave of a ray from the start of its leg to a distance."""
-    if not has_foliage(context):
+    """Return the foliage gain of a ray from the start of its leg to a distance."""
+    if not has_trees(context.canopy):
         return 1.0
     z = source.z + slope * source.behind
     start = ray.x + ray.east * ray.leg, ray.y + ray.north * ray.leg, z + slope * ray.leg
     end = ray.x + ray.east * end_m, ray.y + ray.north * end_m, z + slope * end_m
-    return foliage_gain(context, start, end)
+    return foliage_gain(context.canopy, start, end)
 
 
 @inlined
 def _reflect(
     context: TraceContext, source: Record, ray: Record, wall: Record, facing: float, grazing: float
 ) -> None:
-    """Mirror the part of a ray that meets a wall below its top."""
+    """Reflect the part of a ray that meets a wall below its top, by the image method.
+
+    Its apex is mirrored in the wall, and its gain multiplied by (1 - S^2) |R|^2, with the TE
+    Fresnel coefficient R and the scattering coefficient S.
+    """
     ray.high = min(ray.high, grazing)
     # Trees are met at the slope that lands about as far beyond the wall as half the path so far.
     landing = (wall.foot + context.rx_height_m - source.z) / (1.5 * (source.behind + ray.start))
@@ -252,7 +273,7 @@ def _reflect(
 
 @inlined
 def _record_hit(
-    context: TraceContext, source: Record, index: int, ray: Record, number: int, trace: Trace
+    context: TraceContext, source: Record, index: int, ray: Record, number: int, trace: TraceBuffers
 ) -> None:
     trace.counts[HITS] += 1
     if trace.counts[HITS] > len(trace.hits):
@@ -271,18 +292,26 @@ def _record_hit(
 
 
 @inlined
-def _light(
-    context: TraceContext, source: Record, ray: Record, end_m: float, at_wall: bool, trace: Trace
+def _illuminate(
+    context: TraceContext,
+    source: Record,
+    ray: Record,
+    end_m: float,
+    at_wall: bool,
+    trace: TraceBuffers,
 ) -> None:
-    """Add the beams of a ray's next stretch, and let the terrain on it raise the ray's floor."""
-    # The direct beam only marks what is lit: its trees are met cell by cell.
-    leafy = has_foliage(context) and (source.kind != ANTENNA or ray.bounces > 0)
+    """Add the beams of a ray's next stretch, and raise its lowest slope to clear the terrain.
+
+    A beam lies where the receivers' height is within the ray's interval of slopes.
+    """
+    # The direct beam only marks what is visible. Its foliage loss is taken cell by cell.
+    in_trees = has_trees(context.canopy) and (source.kind != ANTENNA or ray.bounces > 0)
     near_m, goes_on, overlap_m = ray.start, False, aperture_m(context, source)
     near_z = ground_at(context, ray.x + ray.east * near_m, ray.y + ray.north * near_m)
     near_z += context.rx_height_m - source.z
     while near_m < end_m and ray.low < ray.high:
         far_m = end_m if context.flat else min(end_m, near_m + ground_step_m(context, near_m))
-        if leafy and source.kind == ANTENNA:  # The beams of other sources are short anyway.
+        if in_trees and source.kind == ANTENNA:  # The beams of other sources are short anyway.
             far_m = min(far_m, near_m + max(_FOLIAGE_STEP_M, 0.25 * (near_m - ray.leg)))
         far_z = ground_at(context, ray.x + ray.east * far_m, ray.y + ray.north * far_m)
         far_z += context.rx_height_m - source.z
@@ -292,7 +321,7 @@ def _light(
         if begin < end:
             from_m, to_m = near_m + begin * (far_m - near_m), near_m + end * (far_m - near_m)
             gain, extends = ray.gain, goes_on and begin == 0
-            if leafy and not extends:
+            if in_trees and not extends:
                 slope = (near_z + far_z) / (near + far)
                 gain *= _leg_foliage(context, source, ray, (from_m + to_m) / 2, slope)
             if from_m < ray.leg + 1e-3:
@@ -300,7 +329,7 @@ def _light(
             if end == 1 and far_m == end_m and at_wall:
                 to_m += overlap_m
             _add_beam(ray, from_m, to_m, gain, extends, trace)
-        goes_on = begin < end and end == 1 and not (leafy and source.kind == ANTENNA)
+        goes_on = begin < end and end == 1 and not (in_trees and source.kind == ANTENNA)
         if not context.flat:
             ray.low = max(ray.low, (far_z - context.rx_height_m) / far)
         near_m, near_z = far_m, far_z
@@ -320,7 +349,7 @@ def _where_positive(first: float, last: float, begin: float, end: float) -> tupl
 
 @inlined
 def _add_beam(
-    ray: Record, from_m: float, to_m: float, gain: float, extends: bool, trace: Trace
+    ray: Record, from_m: float, to_m: float, gain: float, extends: bool, trace: TraceBuffers
 ) -> None:
     trace.counts[BEAMS] += not extends
     if trace.counts[BEAMS] > len(trace.beams):
@@ -336,20 +365,29 @@ def _add_beam(
 def trace_sources(context: TraceContext, sources: Records) -> tuple[Records, Records]:
     """Return the beams and the hits of sources, in their order."""
 
-    def job(rows: Integers) -> tuple[Records, Records]:
-        room = np.full(2, 1 << (17 if sources["kind"][0] == ANTENNA else 12))
-        while True:
-            trace = Trace.empty(*room)
-            _shoot_all(context, sources, rows, trace)
-            if (trace.counts <= room).all():
-                return trace.beams[: trace.counts[BEAMS]], trace.hits[: trace.counts[HITS]]
-            room = trace.counts + 1
+    def job(rows: Integers) -> list[tuple[Records, Records]]:
+        parts, room = [], _FIRST_ROOM
+        while len(rows):
+            trace = TraceBuffers.empty(room, room)
+            done = _launch_all(context, sources, rows, trace)
+            parts.append((trace.beams[: trace.counts[BEAMS]], trace.hits[: trace.counts[HITS]]))
+            rows, room = rows[done:], 4 * room
+        return parts
 
-    beams, hits = zip(*on_all_cores(job, np.array_split(np.arange(len(sources)), 16)), strict=True)
+    jobs = np.array_split(np.arange(len(sources)), min(len(sources), _JOBS))
+    beams, hits = zip(*itertools.chain(*on_all_cores(job, jobs)), strict=True)
     return joined(beams), joined(hits)
 
 
 @kernel
-def _shoot_all(context: TraceContext, sources: Records, rows: Integers, trace: Trace) -> None:
-    for index in rows:
-        shoot(context, sources[index], index, EVERYWHERE, trace)
+def _launch_all(
+    context: TraceContext, sources: Records, rows: Integers, trace: TraceBuffers
+) -> int:
+    """Launch sources until one overflows the buffers, and return how many fitted."""
+    for done, index in enumerate(rows):
+        beams, hits = trace.counts[BEAMS], trace.counts[HITS]
+        launch(context, sources[index], index, EVERYWHERE, trace)
+        if trace.counts[BEAMS] > len(trace.beams) or trace.counts[HITS] > len(trace.hits):
+            trace.counts[BEAMS], trace.counts[HITS] = beams, hits
+            return done
+    return len(rows)

@@ -1,4 +1,4 @@
-"""Path gain on grids and at points."""
+"""A transmitter's traced gain, its antenna's included, on grids and at points."""
 
 from __future__ import annotations
 
@@ -11,8 +11,10 @@ from rxcore.geometry.environment import Environment
 from rxcore.geometry.grid import Floats, Grid
 from rxcore.geometry.prisms import Buildings
 from rxcore.propagation.tiled_field import TiledField
+from rxcore.propagation.tracer.obstruction import obstruction
+from rxcore.propagation.tracer.path_gain import CHANNELS
 from rxcore.propagation.tracer.settings import TraceSettings
-from rxcore.propagation.tracer.tracing import trace_key, tracer_for
+from rxcore.propagation.tracer.tracing import Tracer
 from rxcore.radio.transmitter import Transmitter
 from rxcore.runtime.fingerprints import fingerprint
 
@@ -24,16 +26,25 @@ def gain_over(
     grid: Grid,
     interiors: bool = True,
 ) -> Floats:
-    """Return path gain in dB, the antenna's included, and NaN where no path arrives.
+    """Return the gain in dB, and NaN where no path arrives.
 
     A cell inside a building gets about the level that the spot would have without that building.
     With `interiors` off it is NaN, which saves time. A cell's value does not depend on the grid.
     """
-    gain = tracer_for(environment, transmitter, settings, grid).paint(grid, interiors=interiors)[
-        ..., 0
-    ]
-    np.putmask(gain, gain <= 0, np.nan)
-    return np.multiply(np.log10(gain, out=gain), 10, out=gain)
+    gain_db = np.empty(grid.shape, np.float32)
+    for paths in Tracer(environment, transmitter.mast, settings, grid).path_gains(interiors):
+        paths.gain_db(transmitter, gain_db[grid.slices(paths.grid)])
+    return gain_db
+
+
+def channels_over(
+    environment: Environment, transmitter: Transmitter, settings: TraceSettings, grid: Grid
+) -> Floats:
+    """Return the linear gain by mechanism and direction, shape (rows, columns, CHANNELS)."""
+    channels = np.empty((*grid.shape, CHANNELS), np.float32)
+    for paths in Tracer(environment, transmitter.mast, settings, grid).path_gains():
+        paths.channels(transmitter, channels[grid.slices(paths.grid)])
+    return channels
 
 
 def gain_at(
@@ -43,16 +54,23 @@ def gain_at(
     x: Floats,
     y: Floats,
 ) -> Floats:
-    """Return the path gain in dB of the 1 m cells that hold the points. Their tiles are cached."""
+    """Return the gain in dB of the 1 m cells that hold the points. Their tiles are cached."""
     if not len(x):
         return np.empty(0)
-    key = fingerprint("gain", trace_key(environment, transmitter, settings))
-    mosaic = TiledField(key, 1.0, partial(gain_over, environment, transmitter, settings))
-    return mosaic.cells(*mosaic.grid.cell_of(x, y)).astype(float)
+    compute = partial(gain_over, environment, transmitter, settings)
+    field = TiledField(gain_key(environment, transmitter, settings), 1.0, compute)
+    return field.cells(*field.grid.cell_of(x, y)).astype(float)
+
+
+def gain_key(environment: Environment, transmitter: Transmitter, settings: TraceSettings) -> str:
+    """Return a key of everything that the gain depends on, which a name or a power is not."""
+    radio = transmitter.mast, transmitter.frequency_mhz, transmitter.beam, transmitter.antenna
+    return fingerprint("gain", environment, radio, settings)
 
 
 def warm_up() -> None:
     """Compile the kernels, or load them if they are compiled."""
-    house = Buildings(np.array([shapely.box(10, -5, 20, 5)]), np.array([10.0]))
-    mast = Transmitter("", 0.0, 0.0, 5.0, 1000.0)
-    gain_over(Environment(house), mast, TraceSettings(), Grid(0.0, 10.0, 1.0, 20, 30))
+    house = Environment(Buildings(np.array([shapely.box(10, -5, 20, 5)]), np.array([10.0])))
+    transmitter, grid = Transmitter("", 0.0, 0.0, 5.0, 1000.0), Grid(0.0, 10.0, 1.0, 20, 30)
+    gain_over(house, transmitter, TraceSettings(), grid)
+    obstruction(Tracer(house, transmitter.mast, TraceSettings(), grid), grid)

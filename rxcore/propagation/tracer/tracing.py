@@ -1,133 +1,124 @@
-"""The ray tracer: one transmitter is traced once, then painted on any grid."""
+"""Tracing a mast: its rays once, and then their path gain on any window of cells."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
-from functools import partial
-from typing import ClassVar
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
 from rxcore.geometry.environment import Environment
-from rxcore.geometry.grid import Floats, Grid
-from rxcore.propagation.tracer.accumulation import LAYERS, Accumulator, paint_antenna_beams
-from rxcore.propagation.tracer.context import trace_context
-from rxcore.propagation.tracer.lattice import COARSE_M, LATTICE_M, Lattice, nodes_of, paint_lattice
-from rxcore.propagation.tracer.over_roof import sweep
+from rxcore.geometry.grid import Floats, Grid, Integers
+from rxcore.propagation.tracer.accumulation import PRIMARY_LAYERS, Accumulator, accumulate_beams
+from rxcore.propagation.tracer.clusters import Clusters
+from rxcore.propagation.tracer.context import TraceContext, trace_context
+from rxcore.propagation.tracer.lattice import COARSE_M, LATTICE_M, nodes_of, trace_lattice
+from rxcore.propagation.tracer.over_roof import Profiles, sweep
+from rxcore.propagation.tracer.path_gain import Block, PathGain
 from rxcore.propagation.tracer.rays import MAX_REFLECTED_M, trace_sources
 from rxcore.propagation.tracer.secondary import secondary_sources
 from rxcore.propagation.tracer.settings import TraceSettings
 from rxcore.propagation.tracer.sources import antenna_fans
-from rxcore.propagation.tracer.summation import CHANNELS, FAR_WALL_M, sum_cells
-from rxcore.radio.transmitter import Transmitter
+from rxcore.propagation.tracer.summation import FAR_WALL_M, MOST_CLUSTERS_A_CELL, cell_clusters
+from rxcore.radio.transmitter import Mast
 from rxcore.runtime import memory
-from rxcore.runtime.fingerprints import fingerprint
 from rxcore.runtime.kernels import Records
 from rxcore.runtime.threads import on_all_cores, side_by_side
 
-_LATTICE_TILE_M = 4096.0
+# One lattice spans at most so many nodes a side, and serves at most so many cells a side.
+_LATTICE_NODES, _WINDOW_CELLS = 1024, 2048
+# The sums of a block this wide stay in the processor's cache.
 _BLOCK_CELLS = 128
+# With rays wider than this many times a fine map's, a coarse map's mean is biased.
 _COARSEST = 8
-_MEMORY_BYTES = 3e8
+
+
+class _Rays(NamedTuple):
+    """The antenna's beams with their bounding boxes, and the secondary sources that they light."""
+
+    range_m: float
+    fan: Records
+    beams: Records
+    boxes: Floats
+    sources: Records
+    profiles: Profiles
 
 
 class Tracer:
-    """Everything about one transmitter's paths that does not depend on where the map lies."""
+    """A mast's rays, traced far enough for all of a grid and no finer than the grid needs.
 
-    _last: ClassVar[tuple[Tracer, Grid, Lattice] | None] = None
+    It is cheap to make again, since its parts are in the memory cache.
+    """
 
     def __init__(
-        self,
-        environment: Environment,
-        transmitter: Transmitter,
-        settings: TraceSettings,
-        range_m: float,
-        coarseness: int = 1,
+        self, environment: Environment, mast: Mast, settings: TraceSettings, grid: Grid
     ) -> None:
-        self.environment = environment
-        self.context = context = trace_context(environment, transmitter, settings, coarseness)
-        self.fans = antenna_fans(environment, context, range_m)
-        self.beams, hits = trace_sources(context, self.fans)
-        place = fingerprint(environment, context.x, context.y, context.z, context.wavelength_m)
-        # Sources are gathered mostly on one core, which leaves the others to the sweep.
-        self.sources, self.profiles, self.boxes = side_by_side(
-            lambda: secondary_sources(environment, context, self.fans, hits),
-            lambda: _reaching(place, range_m, lambda: sweep(context, range_m)),
-            lambda: _boxes(self.beams),
+        # Ranges double, so that neighbouring windows share a trace. No value depends on the range.
+        needed = (grid.farthest_m(mast.x, mast.y) + 2 * FAR_WALL_M) / MAX_REFLECTED_M
+        range_m = MAX_REFLECTED_M * 2 ** max(0, math.ceil(math.log2(needed)))
+        widening = np.clip(2 * (grid.resolution_m / COARSE_M) ** 2, 1, _COARSEST)
+        coarseness = 2 ** int(math.log2(widening))
+        self._environment, self._mast, self._grid = environment, mast, grid
+        self._key = environment.fingerprint, mast, settings, coarseness
+        self.context = trace_context(environment, mast, settings, coarseness)
+        self.rays = memory.cached(
+            ("rays", self._key),
+            lambda: _trace_rays(environment, mast, self.context, range_m),
+            lambda rays: rays.range_m >= range_m,
         )
 
-    @property
-    def nbytes(self) -> int:
-        return sum(
-            part.nbytes for part in (self.beams, self.boxes, self.sources, self.profiles.edges)
+    def path_gains(self, interiors: bool = True) -> Iterator[PathGain]:
+        """Yield the grid, window by window. With `interiors` off, cells indoors get no paths."""
+        side = _LATTICE_NODES * LATTICE_M / min(self._grid.resolution_m, LATTICE_M)
+        for window in self._grid.tiles(min(int(side), _WINDOW_CELLS)):
+            key = "path gain", self._key, window, interiors
+            yield memory.cached(key, lambda window=window: self._path_gain(window, interiors))  # type: ignore[misc]
+
+    def _path_gain(self, window: Grid, interiors: bool) -> PathGain:
+        environment, context, rays = self._environment, self.context, self.rays
+        wanted = nodes_of(window)
+        # The latest lattice is kept, since the network reads the same ground at two resolutions.
+        (nodes, lattice), roofs_m = side_by_side(
+            lambda: memory.cached(
+                ("lattice", self._key),
+                lambda: (wanted, trace_lattice(environment, context, rays.sources, wanted)),
+                lambda held: held[0].holds(wanted),
+            ),
+            lambda: environment.buildings.heights_m(window),
         )
+        near = _touching(rays.boxes, window)
+        boxes = rays.boxes[:, near]
 
-    def paint(self, grid: Grid, channels: bool = False, interiors: bool = True) -> Floats:
-        """Return linear path gain, shape (rows, columns, 1), or every channel of `summation`."""
-        out = np.empty((*grid.shape, CHANNELS if channels else 1), np.float32)
-        for tile in grid.tiles(
-            max(1, int(_LATTICE_TILE_M / np.clip(grid.resolution_m, 2, LATTICE_M)))
-        ):
-            self._paint_tile(tile, out[grid.slices(tile)], interiors)
-        return out
+        def block_of(grid: Grid) -> Block:
+            sums = Accumulator.zeros(grid, PRIMARY_LAYERS)
+            accumulate_beams(context, rays.fan[0], rays.beams, near[_touching(boxes, grid)], sums)
+            roofs, masks = roofs_m[window.slices(grid)].copy(), np.zeros(grid.shape, np.uint8)
+            found = Clusters.empty(MOST_CLUSTERS_A_CELL * masks.size)
+            inputs = context, rays.profiles, lattice, sums, roofs, interiors
+            return Block(grid, found.first(cell_clusters(*inputs, masks, found)), masks)
 
-    def _lattice(self, nodes: Grid) -> Lattice:
-        """Keep the last lattice, since the network reads the same ground at two resolutions."""
-        tracer, painted, lattice = Tracer._last or (None, nodes, None)
-        if lattice is None or tracer is not self or not painted.holds(nodes):
-            lattice = paint_lattice(self.environment, self.context, self.sources, nodes)
-            Tracer._last = self, nodes, lattice
-        return lattice
-
-    def _paint_tile(self, tile: Grid, out: Floats, interiors: bool) -> None:
-        lattice, heights_m = side_by_side(
-            lambda: self._lattice(nodes_of(tile)),
-            lambda: self.environment.buildings.heights_m(tile),
-        )
-        near = _touching(self.boxes, tile)
-        boxes = self.boxes[:, near]
-
-        def paint_block(block: Grid) -> None:
-            accumulator = Accumulator.on(block, np.zeros((*block.shape, LAYERS), np.float32))
-            rows, where = near[_touching(boxes, block)], tile.slices(block)
-            paint_antenna_beams(self.context, self.fans[0], self.beams, rows, accumulator)
-            cells = np.zeros((*block.shape, out.shape[2]), np.float32)
-            roofs, scratch = heights_m[where].copy(), np.empty(LAYERS, np.float32)
-            sum_cells(
-                self.context, self.profiles, lattice, accumulator, roofs, interiors, scratch, cells
-            )
-            out[where] = cells
-
-        on_all_cores(paint_block, tile.tiles(_BLOCK_CELLS))
+        blocks = on_all_cores(block_of, window.tiles(_BLOCK_CELLS))
+        return PathGain(window, blocks, nodes, lattice.clusters)
 
 
-# A mast's coarse and fine traces, and its sectors, have the same profiles.
-
-
-def trace_key(environment: Environment, transmitter: Transmitter, settings: TraceSettings) -> str:
-    """Return a key of everything that path gain depends on, which a name or a power is not."""
-    aim = transmitter.boresight_deg, transmitter.downtilt_deg, transmitter.antenna
-    place = transmitter.x, transmitter.y, transmitter.height_m, transmitter.frequency_mhz
-    return fingerprint(environment, place, aim, settings)
-
-
-def tracer_for(
-    environment: Environment, transmitter: Transmitter, settings: TraceSettings, grid: Grid
-) -> Tracer:
-    """Return a tracer that reaches all of a grid, and is no finer than the grid needs."""
-    needed = (grid.farthest_m(transmitter.x, transmitter.y) + 2 * FAR_WALL_M) / MAX_REFLECTED_M
-    range_m = MAX_REFLECTED_M * 2 ** max(0, math.ceil(math.log2(needed)))
-    coarseness = 2 ** int(math.log2(np.clip(2 * (grid.resolution_m / COARSE_M) ** 2, 1, _COARSEST)))
-    key = f"{trace_key(environment, transmitter, settings)} {coarseness}"
-    trace = partial(Tracer, environment, transmitter, settings, range_m, coarseness)
-    return _reaching(key, range_m, trace)
-
-
-def _reaching(key: str, range_m: float, make: Callable[[], memory.Value]) -> memory.Value:
-    """Return what was made for a range or a longer one, which gives the same values."""
-    farther = (memory.peek(f"{key} {range_m * times}") for times in (2, 4))
-    return next(filter(None, farther), None) or memory.cached(f"{key} {range_m}", make)
+def _trace_rays(
+    environment: Environment, mast: Mast, context: TraceContext, range_m: float
+) -> _Rays:
+    fans = antenna_fans(environment, context, range_m)
+    beams, hits = trace_sources(context, fans)
+    # Sources are gathered mostly on one core, which leaves the others to the sweep. A mast's coarse
+    # and fine traces have the same profiles.
+    sources, (_, profiles), boxes = side_by_side(
+        lambda: secondary_sources(environment, context, fans, hits),
+        lambda: memory.cached(
+            ("profiles", environment.fingerprint, mast),
+            lambda: (range_m, sweep(context, range_m)),
+            lambda held: held[0] >= range_m,
+        ),
+        lambda: _boxes(beams),
+    )
+    return _Rays(range_m, fans[:1], beams, boxes, sources, profiles)
 
 
 def _boxes(beams: Records) -> Floats:
@@ -144,7 +135,7 @@ def _boxes(beams: Records) -> Floats:
     return np.array(sides, dtype=np.float32)
 
 
-def _touching(boxes: Floats, grid: Grid) -> Records:
+def _touching(boxes: Floats, grid: Grid) -> Integers:
     west, south, east, north = grid.bounds
     return np.flatnonzero(
         (boxes[0] < east) & (boxes[1] < north) & (boxes[2] > west) & (boxes[3] > south)

@@ -24,10 +24,11 @@ WALL = record("x y east north length top foot turn", "building on_roof previous"
 MAX_WALL_M = 12.0
 # A gentler bend is part of a curved facade.
 MIN_CORNER_RAD = math.radians(20)
-# Footprints closer than this touch.
+# Footprints closer than this touch: such a gap is an error of digitising.
 _TOUCH_M = 0.02
 # The roofs on the two sides of an outline are looked up this far from it.
 _PROBE_M = 1e-4
+# The limit on the side keeps the index of a very wide scene within 200 MB.
 _BUCKET_M = 12.0
 _MAX_BUCKETS_A_SIDE = 4000
 _EPSILON_M = 1e-6
@@ -160,6 +161,7 @@ def next_wall(
 ) -> tuple[int, float]:  # fmt: skip
     """Return the first wall on a ray between two distances and its distance, or -1 and `end_m`.
 
+    It steps from bucket to bucket by the grid traversal of Amanatides and Woo (1987).
     Walls under the `floor` do not count: a line with an elevation at (x, y) and a slope.
     """
     size = walls.bucket_m

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import shapely
 
-from rxcore.propagation.tracer.summation import DIFFRACTED, OVER_ROOF, REFLECTED, SCATTERED
+from rxcore.propagation.tracer.clusters import DIFFRACTED, OVER_ROOF, REFLECTED, SCATTERED
 from rxcore.radio.antenna import Antenna
 from tests.propagation.physics import db, friis, keller, knife_edge, length, medium, reflectance
 from tests.propagation.scenes import (
@@ -18,6 +18,7 @@ from tests.propagation.scenes import (
     town,
     traced,
 )
+from tests.radio.patterns import panel
 
 X, Y, Z = np.eye(3)
 # The approximation of ITU-R P.526 is within 0.2 dB of the integral in shadow. It leaves out the
@@ -173,7 +174,7 @@ def test_bent_paths_take_the_antennas_gain_towards_the_bend(channel, box, grid, 
     off_deg = np.degrees([np.arctan2(x, y) - np.radians(60), np.arctan2(z, np.hypot(x, y))])
     plain, aimed = (
         channels(town(box), mast(azimuth_deg=60, antenna=antenna), grid, only(0, 1, False, True))
-        for antenna in (Antenna.isotropic(), Antenna.sector(65, 15))
+        for antenna in (Antenna.isotropic(), panel(gain_dbi=15))
     )
     expected_db = 15 - 12 * (off_deg**2).sum() / 65**2
     assert abs(db(aimed[channel]) - db(plain[channel]) - expected_db).max() < 0.5

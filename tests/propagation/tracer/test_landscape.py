@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from rxcore.propagation.tracer.summation import DIRECT, OVER_ROOF, REFLECTED
+from rxcore.propagation.tracer.clusters import DIRECT, OVER_ROOF, REFLECTED
 from tests.propagation.physics import db, friis, length, medium, reflectance
 from tests.propagation.scenes import (
     MHZ,

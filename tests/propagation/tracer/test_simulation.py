@@ -8,11 +8,12 @@ from shapely import affinity
 from rxcore.geometry.grid import Grid
 from rxcore.learning.towns import generate_town
 from rxcore.propagation.tracer import obstruction as measures
+from rxcore.propagation.tracer.clusters import MECHANISMS
 from rxcore.propagation.tracer.settings import TraceSettings
 from rxcore.propagation.tracer.simulation import gain_at
-from rxcore.propagation.tracer.summation import MECHANISMS
-from rxcore.propagation.tracer.tracing import Tracer, tracer_for
+from rxcore.propagation.tracer.tracing import Tracer
 from rxcore.radio.antenna import Antenna
+from rxcore.runtime import memory
 from rxcore.runtime.errors import InputError
 from tests.propagation.physics import db, friis, length
 from tests.propagation.scenes import (
@@ -62,7 +63,7 @@ def test_every_cell_of_a_ragged_scene_has_a_plausible_value(seed):
     range_m = length(points - [x, y, scene.ground_m(x, y) + height_m])
     # No path is shorter than the straight one, and a scene has no lens: ten would be a lot.
     assert (total_db < db(friis(np.maximum(range_m, 0.5), mhz)) + 10).all()
-    tracer = tracer_for(scene, transmitter, settings, grid)
+    tracer = Tracer(scene, transmitter.mast, settings, grid)
     assert np.isfinite(measures.obstruction(tracer, grid)).all()
 
 
@@ -95,6 +96,7 @@ def test_a_window_equals_the_same_cells_of_a_larger_map(seed):
     scene = ragged(seed)
     windows = [GRID.window(99, 100, 1, 1), GRID.window(3, 0, 1, 200), *GRID.tiles(77)]
     parts = [traced(scene, mast(25), window) for window in windows]
+    memory.clear()
     whole = traced(scene, mast(25), GRID)
     for window, part in zip(windows, parts, strict=True):
         assert abs(part - whole[GRID.slices(window)]).max() < ROUNDING_DB
@@ -135,12 +137,14 @@ def test_a_coarser_map_takes_fewer_rays_and_has_no_bias(step, coarseness):
     error_db = (found - expected)[outdoors(scene, coarse, 0)[: len(expected), : len(expected)]]
     assert abs(error_db.mean()) < 0.4
     assert np.median(abs(error_db)) < 1.5
-    beams = [len(tracer_for(scene, transmitter, DEFAULT, grid).beams) for grid in (coarse, fine)]
+    beams = [
+        len(Tracer(scene, transmitter.mast, DEFAULT, grid).rays.beams) for grid in (coarse, fine)
+    ]
     assert beams[0] < beams[1] * 1.5 / coarseness
     whole = traced(scene, transmitter, coarse)
     for window in coarse.tiles(19):
-        alone = Tracer(scene, transmitter, DEFAULT, 3000.0, coarseness).paint(window)[..., 0]
-        assert abs(db(alone) - whole[coarse.slices(window)]).max() < 0.01
+        memory.clear()
+        assert abs(traced(scene, transmitter, window) - whole[coarse.slices(window)]).max() < 0.01
 
 
 @pytest.mark.parametrize("step", [0.5, 2, 4])
@@ -154,7 +158,8 @@ def test_the_number_of_threads_changes_nothing(monkeypatch):
     maps = []
     for threads in (1, 2):
         monkeypatch.setenv("NUMBA_NUM_THREADS", str(threads))
-        maps.append(Tracer(ragged(3), mast(25), DEFAULT, 3000.0).paint(GRID, channels=True))
+        memory.clear()
+        maps.append(channels(ragged(3), mast(25), GRID))
     assert np.array_equal(*maps)
 
 
@@ -173,7 +178,7 @@ def test_a_cell_indoors_gets_the_level_without_its_building():
 
 def test_obstruction_measures_the_building_in_the_way():
     scene, grid = town((40, -50, 60, 50, 30)), cells(-0.5, -0.5, 100.5, 0.5)
-    found = measures.obstruction(tracer_for(scene, mast(), DEFAULT, grid), grid)[0]
+    found = measures.obstruction(Tracer(scene, mast().mast, DEFAULT, grid), grid)[0]
     names = [measures.THROUGH_M, measures.WALLS, measures.CLEARING_M, measures.RIDGE_GAIN]
     assert found[30, names] == pytest.approx([0, 0, 30, 1])
     assert found[100, names] == pytest.approx([20, 2, 40, 1])

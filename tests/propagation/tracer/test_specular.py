@@ -8,10 +8,12 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from rxcore.propagation.tracer.summation import DIRECT, DOWN, EAST, MECHANISMS, NORTH, REFLECTED
+from rxcore.propagation.tracer.clusters import DIRECT, MECHANISMS, REFLECTED
+from rxcore.propagation.tracer.path_gain import DOWN, EAST, NORTH
 from tests.propagation.physics import db, friis, images, length, medium, reflectance
 from tests.propagation.scenes import (
     MHZ,
+    RX_M,
     cells,
     channels,
     detached,
@@ -152,8 +154,10 @@ def test_the_direction_channels_weigh_each_departure_by_its_power():
     grid = cells(-30, 40, 30, 60)
     found = channels(town(WALL), mast(), grid, only(1))
     direct, mirrored = receivers(grid) - [0, 0, 10], receivers(grid) * [-1, 1, 1] + [120, 0, -10]
+    straight = friis(length(direct), MHZ)
+    bounced = found[DIRECT] - straight, receivers(grid, -RX_M) - [0, 0, 10]
     expected = 0
-    for gain, ray in ((found[DIRECT], direct), (found[REFLECTED], mirrored)):
+    for gain, ray in ((straight, direct), bounced, (found[REFLECTED], mirrored)):
         plan = ray[..., :2] / length(ray[..., :2])[..., None]
         expected += gain * np.stack([plan[..., 0], plan[..., 1], -ray[..., 2] / length(ray)])
     assert abs((found[[EAST, NORTH, DOWN]] - expected) / found[:MECHANISMS].sum(0)).max() < 0.01

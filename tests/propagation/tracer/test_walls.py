@@ -5,7 +5,7 @@ import pytest
 import shapely
 from shapely import affinity
 
-from rxcore.propagation.tracer.summation import DIFFRACTED, DIRECT, OVER_ROOF, REFLECTED, SCATTERED
+from rxcore.propagation.tracer.clusters import DIFFRACTED, DIRECT, OVER_ROOF, REFLECTED, SCATTERED
 from rxcore.propagation.tracer.walls import build_walls
 from tests.propagation.physics import db, friis
 from tests.propagation.scenes import (

@@ -1,0 +1,118 @@
+"""A mast's path gain and departure angles over a window, and applying an antenna to them.
+
+The gain at a cell is (wavelength / 4 pi)^2 times the sum over its clusters of g G(bearing, down),
+with g a cluster's gain and G the antenna's. So another sector, azimuth or tilt costs one lookup a
+cluster, and no tracing.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from rxcore.geometry.grid import Floats, Grid, Integers
+from rxcore.propagation.tracer.accumulation import Accumulator
+from rxcore.propagation.tracer.clusters import MECHANISMS, Clusters
+from rxcore.propagation.tracer.lattice import interpolated
+from rxcore.radio.antenna import Beam
+from rxcore.radio.antenna_loss import antenna_loss_db
+from rxcore.radio.transmitter import Transmitter
+from rxcore.runtime.fastmath import from_db, sin_cos, to_db
+from rxcore.runtime.kernels import Single, kernel
+from rxcore.runtime.threads import on_all_cores
+
+# The channels of `PathGain.channels`: the gain of each mechanism, and then the gain times the
+# direction of departure. EAST and NORTH are of a unit vector in plan, and DOWN is a sine.
+EAST, NORTH, DOWN, CHANNELS = range(MECHANISMS, MECHANISMS + 4)
+
+_TINY, _NAN = Single(1e-37), Single(math.nan)
+
+
+class Block(NamedTuple):
+    """The clusters of a square of cells, and the `visible_nodes` of each cell."""
+
+    grid: Grid
+    clusters: Clusters
+    node_masks: Integers
+
+
+class PathGain(NamedTuple):
+    """The clusters of every cell of `grid`, and those at the lattice's `nodes` around it."""
+
+    grid: Grid
+    blocks: list[Block]
+    nodes: Grid
+    node_clusters: Clusters
+
+    def gain_db(self, transmitter: Transmitter, out: Floats) -> None:
+        """Fill `out` with the gain through a transmitter's antenna, or NaN if no path arrives."""
+        self._sum(transmitter, out[..., None], in_db=True)
+
+    def channels(self, transmitter: Transmitter, out: Floats) -> None:
+        """Fill `out`, of shape (rows, columns, CHANNELS), with linear gains."""
+        self._sum(transmitter, out, in_db=False)
+
+    def _sum(self, transmitter: Transmitter, out: Floats, in_db: bool) -> None:
+        beam, cuts_db, layers = transmitter.beam, transmitter.antenna.cuts_db, out.shape[2]
+        scale_db = 20 * math.log10(transmitter.wavelength_m / (4 * math.pi))
+        scale_db += transmitter.antenna.peak_dbi
+
+        def summed(clusters: Clusters, grid: Grid) -> Accumulator:
+            sums = Accumulator.zeros(grid, layers)
+            scratch = np.empty_like(clusters.gain)
+            _add_clusters(clusters, beam, cuts_db, scratch, sums.values.reshape(-1, layers))
+            return sums
+
+        node_sums = summed(self.node_clusters, self.nodes)
+
+        def fill(block: Block) -> None:
+            sums = summed(block.clusters, block.grid)
+            _add_nodes(node_sums, block.node_masks, sums)
+            _scale(sums.values.ravel(), Single(scale_db), in_db)
+            out[self.grid.slices(block.grid)] = sums.values
+
+        on_all_cores(fill, self.blocks)
+
+
+@kernel
+def _add_clusters(
+    clusters: Clusters, beam: Beam, cuts_db: Floats, gain: Floats, sums: Floats
+) -> None:
+    """Add g G / G_peak to each cluster's row of `sums`: in one column, or in all the channels."""
+    antenna_loss_db(beam, cuts_db, clusters.bearing_deg, clusters.down_deg, gain)
+    for row in range(len(gain)):
+        gain[row] = clusters.gain[row] * from_db(-gain[row])
+    if sums.shape[1] == 1:
+        for row in range(len(gain)):
+            sums[clusters.cell[row], 0] += gain[row]
+        return
+    for row in range(len(gain)):
+        cell, (east, north) = sums[clusters.cell[row]], sin_cos(clusters.bearing_deg[row])
+        cell[clusters.mechanism[row]] += gain[row]
+        cell[EAST] += gain[row] * east
+        cell[NORTH] += gain[row] * north
+        cell[DOWN] += gain[row] * sin_cos(clusters.down_deg[row])[0]
+
+
+@kernel
+def _add_nodes(nodes: Accumulator, node_masks: Integers, sums: Accumulator) -> None:
+    rows, columns, layers = sums.values.shape
+    for layer in range(layers):
+        for row in range(rows):
+            y = sums.y - row * sums.step_m
+            for column in range(columns):
+                x, mask = sums.x + column * sums.step_m, node_masks[row, column]
+                sums.values[row, column, layer] += interpolated(nodes, layer, x, y, mask)
+
+
+@kernel
+def _scale(values: Floats, scale_db: Single, in_db: bool) -> None:
+    if in_db:
+        for index in range(len(values)):
+            level_db = to_db(max(values[index], _TINY)) + scale_db
+            values[index] = level_db if values[index] > 0 else _NAN
+    else:
+        for index in range(len(values)):
+            values[index] *= from_db(scale_db)
