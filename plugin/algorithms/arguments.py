@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from qgis.core import (
+    QgsMapLayer,
     QgsProcessingAlgorithm,
     QgsProcessingContext,
     QgsProcessingException,
@@ -17,23 +18,108 @@ from qgis.core import (
 )
 
 from ..engine.runner import REPAIR
-from ..layers.export import crs_text, file_of, raster_file, write_features
+from ..layers.export import RasterSnapshot, VectorSnapshot, crs_text
 from .parameters import Parameter
 
 
-class Arguments:
-    """One command line. Layers are copied into `scratch`, which must outlive the run."""
+class _Reader:
+    def __init__(
+        self,
+        algorithm: QgsProcessingAlgorithm,
+        values: dict[str, Any],
+        context: QgsProcessingContext,
+    ) -> None:
+        self._algorithm, self._values, self._context = algorithm, values, context
+
+    def read(self, kind: str, parameter: Parameter, values: dict[str, Any] | None = None) -> Any:
+        reader = getattr(self._algorithm, f"parameterAs{kind}")
+        return reader(values or self._values, parameter.name(), self._context)
+
+    def plain_value(self, parameter: Parameter) -> Any:
+        """Batch mode and models wrap their values, the empty ones too."""
+        value = self._values.get(parameter.name(), parameter.defaultValue())
+        if isinstance(value, QgsProcessingOutputLayerDefinition):
+            value = value.sink
+        if isinstance(value, QgsProcessingFeatureSourceDefinition):
+            value = value.source
+        if isinstance(value, QgsProperty):
+            value = value.value(self._context.expressionContext())[0]
+        return value
+
+    def is_set(self, parameter: Parameter) -> bool:
+        value = self.plain_value(parameter)
+        return bool(value) or value == 0
+
+
+class SpatialInputs:
+    """The layers, extents and CRSs among the values, which must be read on the main thread.
+
+    QGIS caches each CRS for the whole process, but frees its PROJ object when the thread that made
+    it ends, as a task's does after 30 idle seconds. Every layer that has taken that CRS from the
+    cache then fails to reproject, and is not drawn until QGIS restarts.
+    """
 
     def __init__(
         self,
         algorithm: QgsProcessingAlgorithm,
         values: dict[str, Any],
         context: QgsProcessingContext,
+    ) -> None:
+        self._reader = _Reader(algorithm, values, context)
+        # Both are by parameter name. Extents and CRSs are kept as words of the command line.
+        self.layers: dict[str, VectorSnapshot | RasterSnapshot] = {}
+        self.words: dict[str, list[str]] = {}
+        for parameter in filter(self._reader.is_set, algorithm.parameterDefinitions()):
+            name, kind, flag = parameter.name(), parameter.type(), parameter.metadata()["flag"]
+            if kind == "raster":
+                self.layers[name] = RasterSnapshot(self._layer("RasterLayer", parameter))
+            elif kind == "source":
+                subset = values.get(name)
+                if not isinstance(subset, QgsProcessingFeatureSourceDefinition):
+                    subset = QgsProcessingFeatureSourceDefinition()
+                # A site table names its antenna patterns relative to itself.
+                self.layers[name] = VectorSnapshot(
+                    self._layer("VectorLayer", parameter), subset, flag == "--transmitters"
+                )
+            elif kind == "extent":
+                box = self._reader.read("Extent", parameter)
+                sides = (box.xMinimum(), box.yMinimum(), box.xMaximum(), box.yMaximum())
+                crs_words = self._crs_words("ExtentCrs", parameter, f"{flag}-crs")
+                self.words[name] = [flag, *map(repr, sides), *crs_words]
+            elif kind == "crs":
+                self.words[name] = self._crs_words("Crs", parameter, flag)
+
+    def _layer(self, kind: str, parameter: Parameter) -> QgsMapLayer:
+        value = self._reader.plain_value(parameter)
+        layer = self._reader.read(kind, parameter, {parameter.name(): value})
+        if layer is None or not layer.isValid():
+            raise QgsProcessingException(
+                f"The layer for “{parameter.description()}” does not open."
+            )
+        return layer
+
+    def _crs_words(self, kind: str, parameter: Parameter, flag: str) -> list[str]:
+        crs = self._reader.read(kind, parameter)
+        return [f"{flag}={crs_text(crs)}"] if crs.isValid() else []
+
+
+class Arguments:
+    """One command line, which any thread may build.
+
+    Layers are copied into `scratch`, which must outlive the run.
+    """
+
+    def __init__(
+        self,
+        algorithm: QgsProcessingAlgorithm,
+        values: dict[str, Any],
+        spatial: SpatialInputs,
+        context: QgsProcessingContext,
         feedback: QgsProcessingFeedback,
         scratch: Path,
     ) -> None:
-        self._algorithm, self._values = algorithm, values
-        self._context, self._feedback, self._scratch = context, feedback, scratch
+        self._reader = _Reader(algorithm, values, context)
+        self._spatial, self._feedback, self._scratch = spatial, feedback, scratch
         self._sources: list[Path] = []
         self._names: dict[str, str] = {}
         self.words: list[str] = []
@@ -61,31 +147,13 @@ class Arguments:
 
     def _words(self, parameter: Parameter, flag: str) -> list[str]:
         if parameter.type() == "boolean":
-            changed = self._read("Boolean", parameter) != parameter.defaultValue()
+            changed = self._reader.read("Boolean", parameter) != parameter.defaultValue()
             return [flag] if changed else []
-        value = self._plain_value(parameter)
-        if not value and value != 0:
+        if not self._reader.is_set(parameter):
             return []
-        if parameter.type() == "extent":
-            box, crs = self._read("Extent", parameter), self._read("ExtentCrs", parameter)
-            sides = (box.xMinimum(), box.yMinimum(), box.xMaximum(), box.yMaximum())
-            return [
-                flag,
-                *map(repr, sides),
-                *([f"{flag}-crs={crs_text(crs)}"] if crs.isValid() else []),
-            ]
+        if parameter.type() in ("extent", "crs"):
+            return self._spatial.words[parameter.name()]
         return [f"{flag}={text}" if flag else text for text in self._texts(parameter) if text]
-
-    def _plain_value(self, parameter: Parameter) -> Any:
-        """Batch mode and models wrap their values, the empty ones too."""
-        value = self._values.get(parameter.name(), parameter.defaultValue())
-        if isinstance(value, QgsProcessingOutputLayerDefinition):
-            value = value.sink
-        if isinstance(value, QgsProcessingFeatureSourceDefinition):
-            value = value.source
-        if isinstance(value, QgsProperty):
-            value = value.value(self._context.expressionContext())[0]
-        return value
 
     def _texts(self, parameter: Parameter) -> list[str]:
         kind = parameter.type()
@@ -94,16 +162,14 @@ class Arguments:
         if kind in ("source", "raster"):
             return [self._layer(parameter)]
         if kind == "multilayer":
-            return [str(Path(path).absolute()) for path in self._read("FileList", parameter)]
+            return [str(Path(path).absolute()) for path in self._reader.read("FileList", parameter)]
         if kind == "file":
-            return [str(Path(self._read("File", parameter)).absolute())]
-        if kind == "crs":
-            return [crs_text(self._read("Crs", parameter))]
+            return [str(Path(self._reader.read("File", parameter)).absolute())]
         if kind == "number":
-            return [f"{self._read('Double', parameter):.15g}"]
+            return [f"{self._reader.read('Double', parameter):.15g}"]
         if kind == "enum" and parameter.allowMultiple():
-            return self._read("EnumStrings", parameter)
-        text = self._read("String", parameter)
+            return self._reader.read("EnumStrings", parameter)
+        text = self._reader.read("String", parameter)
         return (
             [part.strip() for part in text.split(",")]
             if parameter.metadata()["several"]
@@ -112,39 +178,16 @@ class Arguments:
 
     def _destination(self, parameter: Parameter) -> str:
         is_layer = parameter.type() in ("rasterDestination", "vectorDestination")
-        path = Path(self._read("OutputLayer" if is_layer else "FileOutput", parameter)).absolute()
+        kind = "OutputLayer" if is_layer else "FileOutput"
+        path = Path(self._reader.read(kind, parameter)).absolute()
         self.outputs[parameter.name()] = str(path)
         return str(path)
 
     def _layer(self, parameter: Parameter) -> str:
-        is_raster = parameter.type() == "raster"
-        value = self._plain_value(parameter)
-        layer = self._read(
-            "RasterLayer" if is_raster else "VectorLayer", parameter, {parameter.name(): value}
-        )
-        source = layer if is_raster else self._read("Source", parameter)
-        if source is None:
-            raise QgsProcessingException(
-                f"The layer for “{parameter.description()}” does not open."
-            )
-        name = layer.name() if layer is not None else source.sourceName()
-        original = file_of(layer)
-        if not is_raster and not source.featureCount():
-            raise QgsProcessingException(f"“{name}” has no features, or none is selected.")
-        if original:
-            self._sources.append(original)
-        stem = self._scratch / parameter.name().lower()
-        if is_raster:
-            path = raster_file(layer, stem, self._context)
-        else:
-            self._feedback.setProgressText(f"Reading “{name}”")
-            # A site table names its antenna patterns relative to itself.
-            is_sites = parameter.metadata()["flag"] == "--transmitters"
-            links_from = original.absolute().parent if original and is_sites else None
-            path = write_features(source, stem, self._context, self._feedback, links_from)
-        self._names.update({str(path): name, path.name: name})
+        layer = self._spatial.layers[parameter.name()]
+        if layer.file:
+            self._sources.append(layer.file)
+        self._feedback.setProgressText(f"Reading “{layer.name}”")
+        path = layer.write(self._scratch / parameter.name().lower(), self._feedback)
+        self._names.update({str(path): layer.name, path.name: layer.name})
         return str(path)
-
-    def _read(self, kind: str, parameter: Parameter, values: dict[str, Any] | None = None) -> Any:
-        reader = getattr(self._algorithm, f"parameterAs{kind}")
-        return reader(values or self._values, parameter.name(), self._context)

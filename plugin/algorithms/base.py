@@ -12,6 +12,7 @@ from qgis.core import (
     QgsMapLayer,
     QgsProcessingAlgorithm,
     QgsProcessingContext,
+    QgsProcessingException,
     QgsProcessingFeedback,
     QgsProcessingLayerPostProcessorInterface,
     QgsProcessingOutputString,
@@ -22,14 +23,18 @@ from ..bundle import icon
 from ..engine.process import Cancelled
 from ..engine.runner import Event, run_engine
 from ..layers import results
-from .arguments import Arguments
+from .arguments import Arguments, SpatialInputs
 from .parameters import Parameter
 
 Values = dict[str, Any]
 
 
 class Algorithm(QgsProcessingAlgorithm):
-    """A subclass's docstring is its help, and `command` is also its name in Processing."""
+    """A subclass's docstring is its help, and `command` is also its name in Processing.
+
+    `execute` runs on a task's thread, where no layer or CRS may be made: `SpatialInputs` says why.
+    `prepareAlgorithm` and `finish` run on the main thread.
+    """
 
     command: str
     title: str
@@ -44,12 +49,18 @@ class Algorithm(QgsProcessingAlgorithm):
     def execute(
         self, values: Values, context: QgsProcessingContext, feedback: QgsProcessingFeedback
     ) -> tuple[Event, Values]:
-        """Return the engine's result, and the values of the algorithm's own outputs."""
+        """Return the engine's result, and the values of the algorithm's own outputs.
+
+        Layers, extents and CRSs have been read by now, so an override cannot change those values.
+        """
         with tempfile.TemporaryDirectory(prefix="rx_coverage-") as scratch:
-            arguments = Arguments(self, values, context, feedback, Path(scratch))
+            arguments = Arguments(self, values, self._spatial, context, feedback, Path(scratch))
             command = [*self.command_words(), *arguments.words]
             feedback.setProgressText("Starting the engine")
             return run_engine(command, feedback, arguments.reword), dict(arguments.outputs)
+
+    def finish(self, result: Event) -> None:
+        """Do what needs a layer, after a run that has succeeded."""
 
     def command_words(self) -> list[str]:
         return [self.command]
@@ -84,10 +95,23 @@ class Algorithm(QgsProcessingAlgorithm):
             self.addParameter(parameter)
         self.addOutput(QgsProcessingOutputString("SUMMARY", "Summary"))
 
+    def prepareAlgorithm(
+        self, values: Values, context: QgsProcessingContext, feedback: QgsProcessingFeedback
+    ) -> bool:
+        self._result: Event = {}
+        self._refusal = ""
+        try:
+            self._spatial = SpatialInputs(self, values, context)
+        except QgsProcessingException as error:
+            # Raised from here, it would reach a script only as "There were errors".
+            self._refusal = str(error)
+        return True
+
     def processAlgorithm(
         self, values: Values, context: QgsProcessingContext, feedback: QgsProcessingFeedback
     ) -> Values:
-        self._result: Event = {}
+        if self._refusal:
+            raise QgsProcessingException(self._refusal)
         try:
             self._result, outputs = self.execute(values, context, feedback)
         except Cancelled:
@@ -102,6 +126,7 @@ class Algorithm(QgsProcessingAlgorithm):
             # A cancelled run has written nothing, and Processing must not look for it.
             context.setLayersToLoadOnCompletion({})
             return {}
+        self.finish(self._result)
         roles = {Path(path): role for role, path in results.layers_in(self._result).items()}
         for path in context.layersToLoadOnCompletion():
             role = roles.get(Path(path).absolute())

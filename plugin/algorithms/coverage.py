@@ -50,12 +50,8 @@ class Simulate(Algorithm):
     def declare_learning(self) -> list[Parameter]:
         return []
 
-    def execute(
-        self, values: Values, context: QgsProcessingContext, feedback: QgsProcessingFeedback
-    ) -> tuple[Event, Values]:
-        result, outputs = super().execute(values, context, feedback)
-        write_style_beside(outputs["OUTPUT"], result["map"])
-        return result, outputs
+    def finish(self, result: Event) -> None:
+        write_style_beside(result["outputs"]["coverage"], result["map"])
 
 
 class Predict(Simulate):

@@ -104,6 +104,10 @@ class Runner(QObject):
         self._task = QgsProcessingAlgRunnerTask(
             algorithm, values, self._context, self._feedback, flags
         )
+        # A task whose algorithm failed to prepare is born cancelled, and never reports.
+        if self._task.algorithmCanceled():
+            self._finish(False, {})
+            return
         self._task.executed.connect(self._finish)
         self.started.emit()
         QgsApplication.taskManager().addTask(self._task)

@@ -1,39 +1,41 @@
-"""Any layer that QGIS can open, as a file that the engine can read."""
+"""Any layer that QGIS can open, as a file that the engine can read.
+
+A snapshot is taken on the main thread, which is quick, and written on any thread. Writing makes no
+layer and no CRS, and does not need the layer, which the user may have removed by then.
+"""
 
 from __future__ import annotations
 
 import contextlib
+import html
 from pathlib import Path
 
 from qgis.core import (
     Qgis,
     QgsCoordinateReferenceSystem,
+    QgsCoordinateTransformContext,
     QgsFeatureRequest,
     QgsMapLayer,
-    QgsProcessingContext,
     QgsProcessingException,
-    QgsProcessingFeatureSource,
+    QgsProcessingFeatureSourceDefinition,
     QgsProcessingFeedback,
     QgsProviderRegistry,
+    QgsRasterBlockFeedback,
     QgsRasterFileWriter,
     QgsRasterLayer,
     QgsRasterPipe,
     QgsVectorFileWriter,
+    QgsVectorLayer,
+    QgsVectorLayerFeatureSource,
+    QgsVectorLayerSelectedFeatureSource,
 )
+from qgis.PyQt.QtCore import Qt, QThread
 
 from ..engine.process import Cancelled
 
 _WKT2 = QgsCoordinateReferenceSystem.WktVariant.WKT_PREFERRED
-
-
-def file_of(layer: QgsMapLayer | None) -> Path | None:
-    """Return the file behind a layer, if it has one."""
-    if layer is None:
-        return None
-    path = (
-        QgsProviderRegistry.instance().decodeUri(layer.providerType(), layer.source()).get("path")
-    )
-    return Path(path) if path else None
+# A copy stays in its layer's CRS.
+_NO_TRANSFORMS = QgsCoordinateTransformContext()
 
 
 def crs_text(crs: QgsCoordinateReferenceSystem) -> str:
@@ -41,73 +43,123 @@ def crs_text(crs: QgsCoordinateReferenceSystem) -> str:
     return crs.authid() if crs.authid().startswith("EPSG:") else crs.toWkt(_WKT2)
 
 
-def write_features(
-    source: QgsProcessingFeatureSource,
-    stem: Path,
-    context: QgsProcessingContext,
-    feedback: QgsProcessingFeedback,
-    links_from: Path | None = None,
-) -> Path:
-    """Write the features as QGIS shows them: with its filter, selection, joins and unsaved edits.
+class VectorSnapshot:
+    """The features as QGIS shows them: with its filter, selection, joins and unsaved edits.
 
-    Text that names a file in the folder `links_from` is written as that file's full path.
+    With `resolve_links`, text that names a file beside the layer's own is written as a full path.
     """
-    options = QgsVectorFileWriter.SaveVectorOptions()
-    options.fileEncoding = "UTF-8"
-    if source.wkbType() == Qgis.WkbType.NoGeometry:
-        path, options.driverName = stem.with_suffix(".csv"), "CSV"
-    else:
-        _require_crs(source.sourceName(), source.sourceCrs())
-        path, options.driverName = stem.with_suffix(".gpkg"), "GPKG"
-        # The default names would clash with a layer's own fields named fid or geom.
-        options.layerOptions = ["FID=rx_fid", "GEOMETRY_NAME=rx_geometry", "SPATIAL_INDEX=NO"]
-    writer = QgsVectorFileWriter.create(
-        str(path),
-        source.fields(),
-        source.wkbType(),
-        source.sourceCrs(),
-        context.transformContext(),
-        options,
+
+    def __init__(
+        self,
+        layer: QgsVectorLayer,
+        subset: QgsProcessingFeatureSourceDefinition,
+        resolve_links: bool = False,
+    ) -> None:
+        if layer.wkbType() != Qgis.WkbType.NoGeometry:
+            _require_crs(layer)
+        self.name, self.file = layer.name(), _file_of(layer)
+        self._fields, self._wkb_type, self._crs = layer.fields(), layer.wkbType(), layer.crs()
+        self._links_from = self.file.absolute().parent if self.file and resolve_links else None
+        # Processing's own source reads from the live layer, and stops at invalid polygons, which
+        # the engine repairs.
+        self._source = (
+            QgsVectorLayerSelectedFeatureSource(layer)
+            if subset.selectedFeaturesOnly
+            else QgsVectorLayerFeatureSource(layer)
+        )
+        self._request = QgsFeatureRequest().setLimit(subset.featureLimit)
+        if subset.filterExpression:
+            self._request.setFilterExpression(subset.filterExpression)
+
+    def write(self, stem: Path, feedback: QgsProcessingFeedback) -> Path:
+        """Copy the features to `stem` with a suffix that suits them, and return that path."""
+        options = QgsVectorFileWriter.SaveVectorOptions()
+        options.fileEncoding = "UTF-8"
+        if self._wkb_type == Qgis.WkbType.NoGeometry:
+            path, options.driverName = stem.with_suffix(".csv"), "CSV"
+        else:
+            path, options.driverName = stem.with_suffix(".gpkg"), "GPKG"
+            # The default names would clash with a layer's own fields named fid or geom.
+            options.layerOptions = ["FID=rx_fid", "GEOMETRY_NAME=rx_geometry", "SPATIAL_INDEX=NO"]
+        writer = QgsVectorFileWriter.create(
+            str(path), self._fields, self._wkb_type, self._crs, _NO_TRANSFORMS, options
+        )
+        features = self._source.getFeatures(self._request)
+        is_empty = True
+        try:
+            for feature in features:
+                if feedback.isCanceled():
+                    raise Cancelled
+                if self._links_from:
+                    cells = feature.attributes()
+                    feature.setAttributes([_linked(cell, self._links_from) for cell in cells])
+                if writer.hasError() or not writer.addFeature(feature):
+                    message = f"“{self.name}” could not be copied: {writer.errorMessage()}"
+                    raise QgsProcessingException(message)
+                is_empty = False
+        finally:
+            features.close()
+            del writer  # Closes the file.
+        if is_empty:
+            raise QgsProcessingException(f"“{self.name}” has no features, or none is selected.")
+        return path
+
+
+class RasterSnapshot:
+    """A raster with the CRS and the no-data values that it has in QGIS."""
+
+    def __init__(self, layer: QgsRasterLayer) -> None:
+        _require_crs(layer)
+        self.name, self.file = layer.name(), _file_of(layer)
+        self._source, self._wkt = Path(layer.source()), layer.crs().toWkt(_WKT2)
+        self._grid = layer.width(), layer.height(), layer.extent()
+        self._pipe: QgsRasterPipe | None = None
+        provider = layer.dataProvider()
+        as_stored = layer.crs() == provider.crs() and not provider.userNoDataValues(1)
+        if not (layer.providerType() == "gdal" and as_stored and self._source.is_file()):
+            self._pipe = QgsRasterPipe()
+            self._pipe.set(provider.clone())
+            # Only an object that belongs to no thread can be taken over by another.
+            self._pipe.moveToThread(None)
+
+    def write(self, stem: Path, feedback: QgsProcessingFeedback) -> Path:
+        """Return the raster's own file, or a copy if it has none or QGIS overrides what it says."""
+        if self._pipe is None:
+            return self._source.absolute()
+        self._pipe.moveToThread(QThread.currentThread())
+        path = stem.with_suffix(".tif")
+        copying = QgsRasterBlockFeedback()
+        feedback.canceled.connect(copying.cancel, Qt.ConnectionType.DirectConnection)
+        if feedback.isCanceled():
+            raise Cancelled
+        # The writer reads back the CRS that it is given, and so would make one on this thread.
+        # It gets none, and GDAL finds the CRS in a file beside the copy.
+        failed = not self._grid[0] or QgsRasterFileWriter(str(path)).writeRaster(
+            self._pipe, *self._grid, QgsCoordinateReferenceSystem(), _NO_TRANSFORMS, copying
+        )
+        if feedback.isCanceled():
+            raise Cancelled
+        if failed:
+            message = f"“{self.name}” could not be copied. Export your area of it as a GeoTIFF."
+            raise QgsProcessingException(message)
+        sidecar = f"<PAMDataset><SRS>{html.escape(self._wkt)}</SRS></PAMDataset>"
+        path.with_suffix(".tif.aux.xml").write_text(sidecar, encoding="utf-8")
+        return path
+
+
+def _file_of(layer: QgsMapLayer) -> Path | None:
+    """Return the file behind a layer, if it has one."""
+    path = (
+        QgsProviderRegistry.instance().decodeUri(layer.providerType(), layer.source()).get("path")
     )
-    # The engine repairs invalid polygons, which Processing would stop at.
-    unchecked = QgsProcessingFeatureSource.Flag.FlagSkipGeometryValidityChecks
-    try:
-        for feature in source.getFeatures(QgsFeatureRequest(), unchecked):
-            if feedback.isCanceled():
-                raise Cancelled
-            if links_from:
-                feature.setAttributes([_linked(cell, links_from) for cell in feature.attributes()])
-            if writer.hasError() or not writer.addFeature(feature):
-                message = f"“{source.sourceName()}” could not be copied: {writer.errorMessage()}"
-                raise QgsProcessingException(message)
-    finally:
-        del writer  # Closes the file.
-    return path
+    return Path(path) if path else None
 
 
-def raster_file(layer: QgsRasterLayer, stem: Path, context: QgsProcessingContext) -> Path:
-    """Return the raster's own file, or a copy if it has none or QGIS overrides what it says."""
-    _require_crs(layer.name(), layer.crs())
-    provider = layer.dataProvider()
-    as_stored = layer.crs() == provider.crs() and not provider.userNoDataValues(1)
-    if layer.providerType() == "gdal" and as_stored and Path(layer.source()).is_file():
-        return Path(layer.source()).absolute()
-    path = stem.with_suffix(".tif")
-    pipe = QgsRasterPipe()
-    pipe.set(provider.clone())
-    if not layer.width() or QgsRasterFileWriter(str(path)).writeRaster(
-        pipe, layer.width(), layer.height(), layer.extent(), layer.crs(), context.transformContext()
-    ):
-        message = f"“{layer.name()}” could not be copied. Export your area of it as a GeoTIFF."
-        raise QgsProcessingException(message)
-    return path
-
-
-def _require_crs(name: str, crs: QgsCoordinateReferenceSystem) -> None:
-    if not crs.isValid():
+def _require_crs(layer: QgsMapLayer) -> None:
+    if not layer.crs().isValid():
         raise QgsProcessingException(
-            f"“{name}” has no coordinate reference system. Right-click the layer and choose "
-            "Layer CRS, then Set Layer CRS."
+            f"“{layer.name()}” has no coordinate reference system. Right-click the layer and "
+            "choose Layer CRS, then Set Layer CRS."
         )
 
 

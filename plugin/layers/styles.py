@@ -107,7 +107,10 @@ def _band_renderer(layer: QgsRasterLayer, band: Json, described: Json) -> QgsRas
 
 
 def write_style_beside(path: str, described: Json) -> None:
-    """Write the first band's style where QGIS finds it whenever the GeoTIFF is opened."""
+    """Write the first band's style where QGIS finds it whenever the GeoTIFF is opened.
+
+    It opens a layer, so it is for the main thread only.
+    """
     layer = QgsRasterLayer(path, "", "gdal", QgsRasterLayer.LayerOptions(False))
     style_band(layer, described["bands"][0], described)
     layer.saveNamedStyle(str(Path(path).with_suffix(".qml")))

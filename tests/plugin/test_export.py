@@ -1,5 +1,9 @@
 """Whatever QGIS shows is what the engine gets."""
 
+import json
+import os
+import subprocess
+
 import pytest
 from qgis.core import (
     QgsCoordinateReferenceSystem,
@@ -10,9 +14,11 @@ from qgis.core import (
     QgsProperty,
     QgsRasterLayer,
     QgsVectorLayer,
+    QgsVectorLayerJoinInfo,
 )
-from rx_coverage.plugin.algorithms.arguments import Arguments
+from rx_coverage.plugin.algorithms.arguments import Arguments, SpatialInputs
 from rx_coverage.plugin.algorithms.provider import algorithm_named
+from rx_coverage.plugin.engine.process import Cancelled, clean_environment
 
 GRID = "ncols 2\nnrows 1\nxllcorner 400000\nyllcorner 5700000\ncellsize 100\n7 9\n"
 
@@ -24,7 +30,8 @@ def arguments(project, feedback, tmp_path):
         context.setProject(project)
         algorithm = algorithm_named(name)
         (tmp_path / "scratch").mkdir(exist_ok=True)
-        return Arguments(algorithm, values, context, feedback, tmp_path / "scratch")
+        spatial = SpatialInputs(algorithm, values, context)
+        return Arguments(algorithm, values, spatial, context, feedback, tmp_path / "scratch")
 
     return build
 
@@ -48,6 +55,28 @@ def test_selection_filter_and_unsaved_edits_count(arguments, town):
     assert cells(made, "--measurements", "tx_id") == ["east"] * 60
     assert sorted(cells(made, "--buildings", "height")) == [12, 12, 12, 99]
     town.buildings.rollBack()
+
+
+@pytest.mark.parametrize("selected", [False, True])
+def test_the_dialogs_feature_filter_and_limit_count(arguments, town, selected):
+    town.walk.selectByExpression("$id > 100")
+    subset = QgsProcessingFeatureSourceDefinition(town.walk.id(), selected)
+    subset.filterExpression = "tx_id = 'east'"
+    kept = cells(arguments(MEASUREMENTS=subset), "--measurements", "tx_id")
+    assert kept == ["east"] * (10 if selected else 60)
+    subset.filterExpression, subset.featureLimit = "", 7
+    assert len(cells(arguments(MEASUREMENTS=subset), "--measurements", "tx_id")) == 7
+
+
+def test_joined_fields_count(arguments, town, memory_layer, project):
+    powers = memory_layer("powers", "None", "tx_id:string dbm:double", [("", "east", 43.0)])
+    join = QgsVectorLayerJoinInfo()
+    join.setJoinLayer(project.addMapLayer(powers))
+    join.setJoinFieldName("tx_id")
+    join.setTargetFieldName("tx_id")
+    town.masts.addJoin(join)
+    made = arguments(TRANSMITTERS=town.masts)
+    assert cells(made, "--transmitters", "powers_dbm")[1] == 43
 
 
 def test_an_empty_selection_is_refused(arguments, town):
@@ -78,14 +107,32 @@ def test_antenna_files_are_found_beside_the_table(arguments, tmp_path, provider)
     assert cells(made, "--transmitters", "tx_id") == ["Zürich"]
 
 
-def test_a_crs_given_to_a_raster_in_qgis_reaches_the_engine(arguments, tmp_path):
+@pytest.fixture
+def ground(tmp_path):
+    """A raster whose file has no CRS, and so has to be copied."""
     (tmp_path / "ground.asc").write_text(GRID)
-    ground = QgsRasterLayer(str(tmp_path / "ground.asc"), "ground")
-    ground.setCrs(QgsCoordinateReferenceSystem("EPSG:32632"))
-    copy = QgsRasterLayer(given(arguments(TERRAIN=ground), "--terrain")[0])
-    assert copy.crs().authid() == "EPSG:32632"
-    assert copy.dataProvider().sample(ground.extent().center(), 1)[0] in (7, 9)
+    layer = QgsRasterLayer(str(tmp_path / "ground.asc"), "ground")
+    layer.setCrs(QgsCoordinateReferenceSystem("EPSG:32632"))
+    return layer
+
+
+def test_a_crs_given_to_a_raster_in_qgis_reaches_the_engine(arguments, ground):
+    [path] = given(arguments(TERRAIN=ground), "--terrain")
+    ask = (
+        "import json, rasterio, sys; file = rasterio.open(sys.argv[1]);"
+        "print(json.dumps([file.crs.to_epsg(), file.bounds, file.read(1).tolist()]))"
+    )
+    command = [os.environ["RXCORE_PYTHON"], "-c", ask, path]
+    seen = json.loads(subprocess.check_output(command, env=clean_environment()))
+    assert seen == [32632, [400000, 5700000, 400200, 5700100], [[7, 9]]]
+    copy = QgsRasterLayer(path)
     assert given(arguments(TERRAIN=copy), "--terrain") == [copy.source()]
+
+
+def test_the_copy_of_a_raster_can_be_cancelled(arguments, ground, feedback):
+    feedback.cancel()
+    with pytest.raises(Cancelled):
+        arguments(TERRAIN=ground)
 
 
 @pytest.mark.parametrize("selected", [False, True])
