@@ -37,7 +37,7 @@ from rxcore.propagation.tracer.settings import TraceSettings
 from rxcore.runtime import events
 
 CHOSEN = Path(__file__).with_name("accuracy_priors.json")
-# No licence allows fitting to Dortmund, so it only ever measures.
+# No licence allows fitting to Dortmund, so it is used only for testing.
 FITTED_SITES = ("duke", "utah")
 # Each prior that may be chosen on readings. The first value was assumed before any were seen.
 CHOICES: dict[str, list[Any]] = {
@@ -49,6 +49,7 @@ CHOICES: dict[str, list[Any]] = {
     "floor_chance": [0.6, 0.9],
     "scale": [(1.0, 0.6), (1.5, 0.6)],
 }
+# A value replaces the first only if it lowers the share of kriging's error by more than this.
 MIN_IMPROVEMENT = 0.001
 Predict = Callable[[Split, Priors], Any]
 
@@ -142,7 +143,7 @@ def share(table: pd.DataFrame, by: str) -> pd.Series:
 
 
 def choose_priors(cases: list[Split]) -> None:
-    """Change one prior at a time, and keep the best value of each on the sites that may be seen."""
+    """Change one prior at a time, and keep the best value of each on the training sites."""
     first = {name: values[0] for name, values in CHOICES.items()}
 
     def shares(values: dict[str, Any]) -> pd.Series:

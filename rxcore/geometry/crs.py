@@ -18,11 +18,11 @@ WGS84 = CRS.from_epsg(4326)
 # National grids stay within 0.3 % of true scale. Half a percent of distance is 0.04 dB.
 _SCALE_TOLERANCE = 0.005
 _ELLIPSOID = pyproj.Geod(ellps="WGS84")
-_STEP_M = 10.0
+_STEP_M = 10.0  # Of the finite difference that measures a projection's scale and rotation.
 
 
 def parse_crs(crs: Any) -> CRS:
-    """Return the horizontal part of whatever names a CRS."""
+    """Return the horizontal part of any CRS that pyproj accepts."""
     try:
         parsed = CRS.from_user_input(crs)
     except pyproj.exceptions.CRSError:
@@ -75,7 +75,7 @@ def checked_bounds(bounds: Any, source: CRS, target: CRS) -> Bounds:
 
 
 def distance_m(lon: ArrayLike, lat: ArrayLike, to_lon: ArrayLike, to_lat: ArrayLike) -> Floats:
-    """Return great-circle distances, which are within 0.6 % of those on the ellipsoid."""
+    """Return great-circle distances by the haversine formula, within 0.6 % of the ellipsoid's."""
     lon, lat, to_lon, to_lat = (np.radians(value) for value in (lon, lat, to_lon, to_lat))
     across = np.cos(lat) * np.cos(to_lat) * np.sin((to_lon - lon) / 2) ** 2
     haversine = np.clip(np.sin((to_lat - lat) / 2) ** 2 + across, 0, 1)
@@ -88,7 +88,7 @@ def utm_crs(lon: float, lat: float) -> CRS:
 
 
 def _step(crs: CRS, lon: float, lat: float, azimuth_deg: float) -> complex:
-    """Return what one metre on the ground becomes in the CRS, as x + iy."""
+    """Return the CRS's displacement for one metre along an azimuth, as x + iy."""
     to_lon, to_lat, _ = _ELLIPSOID.fwd(lon, lat, azimuth_deg, _STEP_M)
     x, y = (axis.tolist() for axis in transform([lon, to_lon], [lat, to_lat], WGS84, crs))
     return complex(x[1] - x[0], y[1] - y[0]) / _STEP_M

@@ -1,4 +1,4 @@
-"""Everything that stands between a transmitter and a receiver."""
+"""The propagation environment: buildings, terrain and vegetation."""
 
 from __future__ import annotations
 
@@ -32,6 +32,6 @@ class Environment:
         return np.zeros(np.shape(x)) if self.terrain is None else self.terrain.at(x, y)
 
     def roofs_m(self, numbers: Integers) -> Floats:
-        """Return the elevation of buildings' level roofs: their height over the ground inside."""
+        """Return the elevation of level roofs: the height plus the ground at an interior point."""
         inner = shapely.point_on_surface(self.buildings.footprints[numbers])
         return self.ground_m(*shapely.get_coordinates(inner).T) + self.buildings.height_m[numbers]

@@ -90,9 +90,10 @@ class Grid:
         return found
 
     def interpolated(self, values: Floats, inner: Grid) -> Floats:
-        """Blend finite values, shape (..., rows, columns), to the cells of a grid between centres.
+        """Interpolate finite values, shape (..., rows, columns), bilinearly to `inner`'s cells.
 
-        While this grid has some hundred cells a side, dense products are the fastest way.
+        `inner` must lie within this grid's cell centres. For a few hundred cells a side, two dense
+        matrix products are the fastest way.
         """
         matrices = []
         for (index, weights), count in zip(self.beside(*inner.axes()), self.shape, strict=True):

@@ -17,8 +17,10 @@ from rxcore.geometry.grid import Floats, Grid, Integers
 from rxcore.runtime import memory
 from rxcore.runtime.fingerprints import fingerprint
 
+# The side of a cached raster block, and its limits in cells. Larger blocks need fewer calls of
+# rasterio, but cover more ground that is not needed.
 _BLOCK_M, _BLOCK_CELLS = 512, (32, 256)
-# rasterio changes the warning filters while it burns, which two threads must not do at once.
+# rasterio changes the warning filters while it runs, which two threads must not do at once.
 _rasterizing = threading.Lock()
 
 
@@ -71,7 +73,7 @@ class Prisms:
     def heights_m(self, grid: Grid) -> Floats:
         """Return the height over each cell centre: zero in the open.
 
-        It is burnt in blocks, which all grids with the same cells share.
+        It is rasterised in cached blocks, which all grids with the same cells share.
         """
         heights = np.zeros(grid.shape, dtype=np.float32)
         side = int(np.clip(_BLOCK_M / grid.resolution_m, *_BLOCK_CELLS))

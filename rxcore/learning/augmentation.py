@@ -14,10 +14,12 @@ from rxcore.runtime.options import check_options
 def augment(
     readings: Readings, simulated_db: Callable[[Floats, Floats], Floats], size: int
 ) -> Readings:
-    """Copy each reading to the `size` x `size` cells around it, shifted as the simulation shifts.
+    """Copy each reading to the `size` x `size` cells around it (the paper's equations 7 to 19).
 
-    The copies of reading i are rows i * size**2 onward. They are not independent evidence, so
-    augment only after setting test readings aside.
+        copy(cell) = reading + simulated(cell) - simulated(the reading's cell)
+
+    The copies of reading i are rows i * size**2 onward. They are not independent, so augment only
+    after setting test readings aside.
     """
     check_options(augmentation=size)
     if size == 1:

@@ -1,4 +1,4 @@
-"""Where torch runs."""
+"""The choice of torch's device."""
 
 from __future__ import annotations
 

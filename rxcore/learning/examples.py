@@ -1,4 +1,9 @@
-"""Pre-training examples: a map's features, beside readings from a world that differs from it."""
+"""Pre-training examples, by domain randomisation.
+
+The input is the simulation of an imperfect map. The target is readings simulated in a world: the
+same town with other heights, materials and clutter. The random ranges are assumptions, meant to
+span real surveys. Changing one calls for new weights.
+"""
 
 from __future__ import annotations
 
@@ -22,8 +27,9 @@ from rxcore.radio.transmitter import Transmitter
 from rxcore.runtime.disk import Arrays
 from rxcore.runtime.events import listening
 
+# These trade the variety of the examples against the time to simulate them.
 MASTS_PER_TOWN = 4
-WINDOWS = 4  # Surveyed squares a mast, near and far.
+WINDOWS = 4  # Surveyed squares per mast, near and far.
 _WINDOW_NODES = 48
 _READINGS_PER_WINDOW = 192
 _WORLD_CELL_M = 2.0
@@ -44,7 +50,7 @@ def town_examples(seed: int, number: int, maps: Sequence[Environment] = ()) -> l
         if rng.random() < 0.1:
             town = replace(town, vegetation=plant_trees(town.buildings, rng))
     mapped, world = poorly_mapped(town, rng), true_world(town, rng)
-    with listening(lambda _: None):  # Masts that land in buildings are moved without a word.
+    with listening(lambda _: None):  # Silence the warning that a mast was moved.
         return [_example(town, mapped, world, rng) for _ in range(MASTS_PER_TOWN)]
 
 
@@ -71,7 +77,7 @@ def _example(town: Environment, mapped: Environment, world: Environment, rng: Ge
     site = Site(mapped, placed(mapped, mast), settings)
     truth = Site(world, placed(world, misplaced(mast, rng)), settings)
     spots = shapely.bounds(town.buildings.footprints)[:, :2]
-    # Every doubling of the range is surveyed about as often as the next.
+    # A weight near 1 / range^2 samples each doubling of the range about equally often.
     range_m = np.hypot(*(spots - [mast.x, mast.y]).T)
     weight = (range_m < 3000) / (range_m + 150) ** 1.7
     world_seed, gps_m, fading_db = rng.integers(2**32), rng.uniform(1, 8), rng.uniform(1, 3.5)

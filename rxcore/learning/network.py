@@ -1,7 +1,7 @@
-"""The two-branch network of `transfer`.
+"""The two-branch network of `transfer`, after Iwasaki et al. (2020), section II-D.
 
-The wide branch sees 65 m on a 4 m lattice, and the local branch the 3 x 3 simulated cells around
-a point. Both are convolutions, so a whole map costs one pass.
+The wide branch has a receptive field of 65 m on a 4 m lattice. The local branch reads the 3 x 3
+simulated cells around a point. Both are fully convolutional, so a whole map costs one pass.
 """
 
 from __future__ import annotations
@@ -21,22 +21,25 @@ from rxcore.runtime.files import StrPath
 
 SHIPPED_WEIGHTS = Path(__file__).parent / "weights" / "transfer.safetensors"
 
-WIDTH = 32
-_DILATIONS = (1, 2, 4, 1)
+WIDTH = 32  # Trades capacity against the time of a map.
+_DILATIONS = (1, 2, 4, 1)  # 8 nodes of 4 m to each side: the paper's 65 m.
 _DETAILS = 4
-_MAX_DETAIL_DB = 8.0
+_MAX_DETAIL_DB = 8.0  # A soft limit, so that the level is left to the wide branch and the fit.
 
-# What the head gives at a node. MEAN is the world's gain over free space, and MODES the ways in
-# which worlds differ from that, both in SCALE_DB. SPREAD is the log of how unsure the spot is.
-# DEPARTURE is the mean direction in which paths leave the antenna: along the bearing, to its right,
-# and the inverse sinh of 20 times the downward part, halved. The rest steer the local branch.
+# The head's outputs at a node:
+#   MEAN       the expected path gain over free space, in units of SCALE_DB
+#   LOG_SCALE  the log of a factor on the standard deviation of MEAN's error
+#   REFERENCE  the level that is subtracted from the local branch's input
+#   DEPARTURE  the mean direction of departure: along the bearing, right, and asinh(20 down) / 2
+#   MODES      basis functions of MEAN's error, which form a low-rank covariance, in SCALE_DB
+#   GATES      the weights of the local branch's outputs
 MEAN, LOG_SCALE, REFERENCE = 0, 1, 2
 DEPARTURE, MODES, GATES = slice(3, 6), slice(6, 12), slice(12, 12 + _DETAILS)
 OUTPUTS = GATES.stop
 
 
 class Network(nn.Module):
-    """`trunk` and `head` form the wide branch, and `detail` adds the local one."""
+    """`trunk` and `head` form the wide branch, and `detail_db` is the local one."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -90,7 +93,7 @@ def halo(stretch: float = 1) -> int:
 
 
 def _fractional_dilation(layer: Any, inputs: Tensor, dilation: float) -> Tensor:
-    """Apply a 3 x 3 convolution whose taps are any number of nodes apart."""
+    """Apply a 3 x 3 convolution at any dilation, by spreading each tap linearly over nodes."""
     nodes = torch.arange(-math.ceil(dilation), math.ceil(dilation) + 1, device=inputs.device)
     taps = torch.tensor([-dilation, 0, dilation], device=inputs.device)
     shares = (1 - (nodes[:, None] - taps).abs()).clamp(min=0)

@@ -24,7 +24,7 @@ from rxcore.runtime import events
 BASE_WEIGHTS = Path(__file__).parent / "weights" / "paper.safetensors"
 # The paper's table II.
 AREA_M, MAST_HEIGHT_M, FREQUENCY_MHZ = 256.0, 14.0, 5640.0
-NO_PATH_DB = -200.0  # What the network is shown where the simulation is weaker, or has no path.
+NO_PATH_DB = -200.0  # A finite input where the simulation is weaker, or has no path.
 _TILE_M = 256
 _DRAWS_PER_SAMPLE = 4  # Enough to find outdoor cells in an area that is three quarters built on.
 
@@ -79,7 +79,7 @@ def generated_area(
     """Return a synthetic area of the paper's size, with a mast near its middle."""
     environment = generate_town(rng, kind, AREA_M)
     x, y = rng.uniform(-AREA_M / 4, AREA_M / 4, 2)
-    with events.listening(lambda _: None):  # Nobody need hear that an invented mast was moved.
+    with events.listening(lambda _: None):  # Silence the warning that a mast was moved.
         mast = placed(environment, Transmitter("synthetic", x, y, height_m, frequency_mhz))
     return SimulatedArea(
         environment, mast, settings, (-AREA_M / 2, -AREA_M / 2, AREA_M / 2, AREA_M / 2)

@@ -20,7 +20,7 @@ _DISTANCE_M, _HEIGHT_M, _POWER_DB, _TYPICAL_GAIN_DB = 256.0, 26.0, 20.0, -100.0
 
 
 class Patches(NamedTuple):
-    """What the feature maps of each receiver are made from. Rows run north to south."""
+    """The inputs of each receiver's feature maps. Rows run north to south."""
 
     from_mast_m: Tensor  # (n, 3): east, north and up from the antenna to the receiver.
     height_m: Tensor  # (n, WIDE, WIDE): building heights around it.

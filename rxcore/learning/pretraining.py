@@ -1,4 +1,4 @@
-"""Pre-training the network on the gap between maps and worlds."""
+"""Pre-training the network to predict a synthetic world's readings from its imperfect map."""
 
 from __future__ import annotations
 
@@ -28,9 +28,9 @@ Batch = dict[str, Tensor]
 _HELD_OUT_SHARE = 0.05
 _BATCH = 8
 _LEARNING_RATE = 3e-3
-# The readings of an example that its Gaussian process sees, and the lengths of that process.
+# The marginal likelihood costs O(n^3), so it is taken over this many readings of an example.
 _GP_READINGS = 160
-_LENGTHS_M = (15.0, 60.0, 250.0)
+_LENGTHS_M = (15.0, 60.0, 250.0)  # The length scales of `transfer`'s kernel.
 
 
 def pretrain(
@@ -73,7 +73,7 @@ def simulate_examples(towns: int, seed: int, maps: Sequence[Environment] = ()) -
 
 
 def train(examples: Batch, steps: int, seed: int, device: torch.device) -> Network:
-    """Return a network trained from random weights."""
+    """Train from random weights by AdamW, with a linear warm-up and a cosine decay."""
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(seed)
         network = Network().to(device)
@@ -140,11 +140,16 @@ def _interpolate(nodes: Tensor, rows: Tensor, columns: Tensor) -> Tensor:
 
 
 def _loss(network: Network, batch: Batch, gp_rows: Tensor, log_variances: Tensor) -> Tensor:
+    """Return a weighted sum of four losses. The weights are choices, which set their priority.
+
+    They are the log variance of the error within an example, its squared mean, the squared error of
+    the departure direction, and the negative log marginal likelihood.
+    """
     found, detail = _predict(network, batch)
     error = batch["excess"].flatten(1) - found[..., outputs.MEAN]
     level = error.mean(1, keepdim=True)
-    # Readings will set a world's offset, so the shape of the error weighs most. The local branch
-    # learns what the wide one leaves, and so adds nothing on average.
+    # A fit replaces the mean error by an offset, so the variance matters most. The local branch is
+    # trained on the wide one's centred error, and so adds nothing on average.
     remainder = (error - level).detach() - detail
     shape = error.var(1).log().mean() + remainder.square().mean(1).log().mean()
     departure = (found[..., outputs.DEPARTURE] - batch["departure"].flatten(1, 2)).square().mean()
@@ -158,9 +163,11 @@ def _loss(network: Network, batch: Batch, gp_rows: Tensor, log_variances: Tensor
 def _negative_log_marginal_likelihood(
     error: Tensor, found: Tensor, position_m: Tensor, log_variances: Tensor
 ) -> Tensor:
-    """Score errors under a Gaussian process like the one that fine-tuning fits.
+    """Score the errors e under a Gaussian process like `transfer`'s, per reading.
 
-    This is what teaches the head its modes and its spread.
+        (e' K^-1 e + log|K|) / (2 n)        (Rasmussen and Williams, 2006, algorithm 2.1)
+
+    K depends on the head's `MODES` and `LOG_SCALE`, and this is the only loss that trains them.
     """
     apart_m = torch.cdist(position_m, position_m, compute_mode="donot_use_mm_for_euclid_dist")
     *spatial, noise = log_variances.exp()
@@ -177,7 +184,7 @@ def _negative_log_marginal_likelihood(
     covariance = covariance + (noise + 1e-3) * torch.eye(error.shape[1], device=error.device)
     factor, _ = torch.linalg.cholesky_ex(covariance)
     whitened = torch.linalg.solve_triangular(factor, error[..., None], upper=False)
-    # The mean spread is pinned at 1, since the variances already carry the scale.
+    # Keep the mean log scale at 0, since it is otherwise confounded with the variances.
     scale_penalty = found[..., outputs.LOG_SCALE].mean().square()
     return (
         whitened.square().mean() / 2 + factor.diagonal(dim1=1, dim2=2).log().mean() + scale_penalty

@@ -1,4 +1,4 @@
-"""Synthetic readings, with the faults of real logs."""
+"""Synthetic surveys, with fading, GPS error, a noise floor and lost readings."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ class SurveyReceiver:
 
 @dataclass(frozen=True, eq=False)
 class GroundTruth:
-    """The mean power of one transmitter in a synthetic world, and NaN where nobody can walk."""
+    """The local mean power of one transmitter in a synthetic world. It is NaN indoors."""
 
     grid: Grid
     rx_dbm: Floats

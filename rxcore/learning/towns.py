@@ -1,4 +1,4 @@
-"""Synthetic towns to pre-train on."""
+"""Procedural towns to pre-train on. Their dimensions are plausible choices, fitted to no city."""
 
 from __future__ import annotations
 
@@ -116,7 +116,7 @@ def generate_town(rng: Generator, kind: str | None = None, size_m: float = 512.0
 
 
 def _bent(rng: Generator, footprints: Any) -> Any:
-    """Turn the street grid, and curve it so that streets do not run straight for ever."""
+    """Turn the street grid, and curve it so that sight lines along streets end."""
     wavelength_m, phase = rng.uniform(500, 1500), rng.uniform(0, 2 * np.pi, 3)
     sway_m = wavelength_m * rng.uniform(0, 0.045)
 
@@ -129,7 +129,7 @@ def _bent(rng: Generator, footprints: Any) -> Any:
 
 
 def smooth_noise(rng: Generator, shape: tuple[int, int], cells: float) -> Floats:
-    """Return a random field of unit variance that is smooth over so many cells."""
+    """Return white noise under a Gaussian filter of `cells` sigma, scaled to unit variance."""
     field = ndimage.gaussian_filter(rng.normal(size=shape), cells, mode="wrap")
     return (field - field.mean()) / field.std()
 

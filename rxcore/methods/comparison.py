@@ -1,4 +1,4 @@
-"""Several methods cross-validated on one task, and which of them to trust."""
+"""Several methods cross-validated on one task: scores, learning curves and a verdict."""
 
 from __future__ import annotations
 
@@ -14,9 +14,10 @@ from rxcore.methods.evaluation import SPLITS, Split, cross_validate, score
 from rxcore.methods.protocol import Task
 from rxcore.runtime.errors import InputError
 
-MIN_TRAINING_READINGS = 5
-FEW_READINGS = 30
-_CURVE_POINTS = 5
+MIN_TRAINING_READINGS = 5  # Where the learning curve starts.
+FEW_READINGS = 30  # With fewer, an RMSE has a standard error above 13 %: 1 / sqrt(2 n).
+_CURVE_POINTS = 5  # Each costs a cross-validation of every method.
+# A 90 % interval counts as calibrated if it holds this share of the readings.
 _CALIBRATED_COVERAGE = 0.85, 0.95
 
 
@@ -70,7 +71,7 @@ class Comparison:
 
     @cached_property
     def curve(self) -> pd.DataFrame:
-        """The error on held-out blocks against the number of readings shown per transmitter."""
+        """The learning curve: blocked RMSE against the training readings per transmitter."""
         most = int(self.predictions[self.ranking[0], "blocked"].shown.max())
         counts = (
             np.geomspace(min(MIN_TRAINING_READINGS, most), most, _CURVE_POINTS).round().astype(int)

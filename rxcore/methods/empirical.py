@@ -16,15 +16,17 @@ from rxcore.propagation.empirical import URBAN_EXPONENT, Link, log_distance_db, 
 from rxcore.radio.transmitter import Transmitter
 from rxcore.runtime import events
 
-# Power does not rise with distance, and no outdoor exponent in the literature is steeper.
+# Limits on the fitted path-loss exponent, so that a few readings cannot make power rise with
+# distance, or fall implausibly fast.
 _EXPONENTS = 0.0, 6.0
-_MIN_SPREAD_DB = 0.5  # Readings at much the same distance say nothing of the exponent.
+# The exponent is fitted only if 10 log10(distance) has at least this standard deviation.
+_MIN_SPREAD_DB = 0.5
 _MIN_MAST_M = 1.0  # The formulas take its logarithm.
 
 
 @dataclass(frozen=True)
 class EmpiricalPredictor(Predictor):
-    """Path gain by the model `name`. `warned` holds the warnings already given for this fit."""
+    """Path gain by the model `name`. `warned` holds this fit's range warnings so far."""
 
     name: str
     task: Task

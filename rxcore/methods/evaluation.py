@@ -1,8 +1,8 @@
-"""Cross-validation: how well a method predicts readings that it was not shown.
+"""Cross-validation of a method, with spatially blocked or random folds.
 
 A place is a 1 m cell. All readings of a place, of every transmitter and device, are held out
-together. The folds depend on the readings' positions and the seed alone, so every method meets
-the same test.
+together. The folds depend only on the readings' positions and the seed, so every method is tested
+on the same ones.
 """
 
 from __future__ import annotations
@@ -21,9 +21,10 @@ from rxcore.runtime.options import DEFAULTS, check_options
 
 Split = Literal["blocked", "random"]
 SPLITS: tuple[Split, ...] = ("blocked", "random")
-QUICK_FOLDS = 3
+QUICK_FOLDS = 3  # Each costs a fit. Fewer leave less to train on, and overstate the error more.
+# More blocks spread a fold over the area, but bring its test readings closer to training ones.
 BLOCKS_PER_FOLD = 4
-MAX_SCORED = 5000
+MAX_SCORED = 5000  # Bounds the time of prediction.
 Z_90 = 1.645  # Half the width of the central 90 % of a normal distribution.
 
 
@@ -40,7 +41,7 @@ def assign_folds(readings: pd.DataFrame, split: Split, folds: int, seed: int) ->
     rounds = round(BLOCKS_PER_FOLD * areas)
     count = min(folds * rounds, len(places))
     blocks = _blocks(np.column_stack([places.real, places.imag]), np.arange(len(places)), count)
-    # Blocks that follow each other are neighbours, so each run of them is dealt to all the folds.
+    # Consecutive blocks are adjacent, so each run of `folds` blocks goes to different folds.
     dealt = np.concatenate([rng.permutation(folds) for _ in range(rounds)])
     fold_of = np.empty(len(places), dtype=np.int64)
     for block, fold in zip(blocks, dealt, strict=False):
@@ -49,7 +50,7 @@ def assign_folds(readings: pd.DataFrame, split: Split, folds: int, seed: int) ->
 
 
 def _blocks(places: Floats, members: Integers, count: int) -> list[Integers]:
-    """Cut across the longer side, again and again, into blocks with equally many places."""
+    """Split recursively across the longer side, as a k-d tree does, into equally full blocks."""
     if count == 1:
         return [members]
     along = places[members, np.ptp(places[members], axis=0).argmax()]
@@ -109,7 +110,7 @@ def held_out(method: Method, task: Task) -> pd.DataFrame:
 
 
 def score(predictions: pd.DataFrame) -> dict[str, Any]:
-    """Summarise held-out predictions as JSON values. None marks what they cannot tell.
+    """Summarise held-out predictions as JSON values. An undefined score is None.
 
     `bias_db` is positive where predictions are too strong. `coverage_90` is the share of readings
     inside the stated 90 % interval, which should be near 0.9.

@@ -1,4 +1,4 @@
-"""Error correction: one method learns what another gets wrong, and the two are added."""
+"""Residual learning: a second method is fitted to a baseline's errors, and the two are added."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from rxcore.methods.training import require_readings, training_readings
 
 @dataclass(frozen=True)
 class HybridPredictor(Predictor):
-    """What is left uncertain is what the correction is unsure of."""
+    """The sum of both predictions, with the correction's standard deviation."""
 
     baseline: Predictor
     correction: Predictor

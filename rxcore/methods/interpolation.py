@@ -21,12 +21,12 @@ from rxcore.methods.training import (
     without_uncertainty,
 )
 
-# PyKrige holds a matrix of all pairs of readings, and its global solve costs as much per cell.
+# PyKrige holds a matrix of all pairs of readings, and its global solve costs O(n^2) per cell.
 _MAX_READINGS = 3000
 _MAX_FOR_GLOBAL_SOLVE = 500
 _NEIGHBOURS = 32
 _PAIRS_PER_CHUNK = 4_000_000
-# Over a wide log, PyKrige's six default lags miss the short range, and it then finds only noise.
+# Over a wide log, PyKrige's six default lags miss the short range, and it fits a pure nugget.
 _MAX_FOR_DEFAULT_LAGS = 200
 _FINE_LAGS = {"nlags": 40, "weight": True}
 

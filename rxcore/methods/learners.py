@@ -1,6 +1,6 @@
 """The regressors most used for path loss, on scikit-learn, over one table of link features.
 
-Each transmitter is learned alone. The settings are ordinary ones, and are fitted to no site.
+Each transmitter has its own regressor. The hyperparameters are fixed, and tuned on no site.
 """
 
 from __future__ import annotations
@@ -38,8 +38,8 @@ from rxcore.methods.training import (
 )
 from rxcore.radio.transmitter import Transmitter
 
-_MAX_READINGS = 2000
-_COMPONENTS = 4
+_MAX_READINGS = 2000  # Bounds the training time.
+_COMPONENTS = 4  # Of the path profile. More keep more of its shape, but invite overfitting.
 _RBF_WIDTH = 3.0  # In standard deviations of the features.
 _VOTERS = "knn", "svr", "random_forest", "adaboost", "gradient_boosting"
 
@@ -78,10 +78,10 @@ def regressor(name: str, count: int, seed: int) -> Any:
 
 
 class Learner(Predictor):
-    """A regressor behind PCA of the path profile and standardisation.
+    """A pipeline of PCA on the path profile, standardisation and a regressor.
 
-    Features are clipped to the range that the readings span, since these regressors have no
-    physics to extrapolate with.
+    Features are clipped to the range of the training set, since these regressors do not extrapolate
+    reliably.
     """
 
     learns_from = ()
@@ -99,7 +99,7 @@ class Learner(Predictor):
         self._model = TransformedTargetRegressor(pipeline, transformer=StandardScaler())
         # Identical profiles give PCA 0 / 0 in a ratio that nothing reads.
         with warnings.catch_warnings(), np.errstate(invalid="ignore"):
-            warnings.simplefilter("ignore", ConvergenceWarning)  # The budget is meant to end it.
+            warnings.simplefilter("ignore", ConvergenceWarning)  # The iteration limit is intended.
             self._model.fit(self._features(readings.x, readings.y), readings.rx_dbm)
 
     def _features(self, x: Floats, y: Floats) -> pd.DataFrame:
@@ -108,7 +108,7 @@ class Learner(Predictor):
         table = table.assign(
             log_distance=np.log10(distance_m), east=np.sin(bearing), north=np.cos(bearing)
         )
-        return table.round(6)  # Scaling would blow rounding error in a constant up to a feature.
+        return table.round(6)  # Scaling would amplify the rounding error of a constant column.
 
     def at(self, x: Floats, y: Floats) -> Estimate:
         return in_chunks(self._predict, x, y, CHUNK)

@@ -29,7 +29,7 @@ _FINEST_CELL_M = 2.0
 _REACH_CELLS = 500
 _DENSITY_WINDOW_M = 50.0
 _PROFILE_LIMIT_M = 30.0  # Beyond this clearance or obstruction, more makes little difference.
-_MIN_DISTANCE_M = 1.0
+_MIN_DISTANCE_M = 1.0  # Keeps the logarithm of distance finite.
 _JOBS = 16
 _PATH_COLUMNS = len(_PATH)
 
@@ -114,7 +114,15 @@ def _fill_path_features(
 def _path_features(
     rasters: _HeightRasters, link: Floats, mast_m: float, wavelength_m: float, out: Floats
 ) -> None:
-    """Fill one row of features, walking from the receiver to the transmitter."""
+    """Fill one row of features, sampling the path from the receiver to the transmitter.
+
+    Diffraction follows Bullington's construction (ITU-R P.526, section 4.5.1), without its
+    correction term or the earth's curvature. With h an obstacle's height above the direct ray, d1
+    and d2 its distances from the ends, and d = d1 + d2:
+
+        nu = sqrt(max(h / d1) max(h / d2)) sqrt(2 d / wavelength)    if the ray is blocked
+        nu = max(h / sqrt(d1 d2)) sqrt(2 d / wavelength)             in line of sight
+    """
     east, north, distance_m, rise_m = link
     profile = out[_PATH_COLUMNS:]
     middle = len(rasters.roof_m) / 2
@@ -127,7 +135,8 @@ def _path_features(
         column = int(middle + share * east / rasters.cell_m)
         before_m, after_m = share * distance_m, (1 - share) * distance_m
         roof_m = float(rasters.roof_m[row, column])
-        # GPS error puts receivers inside buildings, and coarse cells do it to wall antennas.
+        # Ignore the roof over either end: GPS error puts receivers inside buildings, and coarse
+        # cells do the same to antennas on walls.
         indoors = indoors and roof_m > 0
         if indoors or before_m < 1.5 * rasters.cell_m:
             roof_m = 0.0
@@ -139,7 +148,6 @@ def _path_features(
         if min(before_m, after_m) > rasters.cell_m:
             from_tx, from_rx = max(from_tx, above_m / before_m), max(from_rx, above_m / after_m)
             clearance = max(clearance, above_m / math.sqrt(before_m * after_m))
-    # Bullington's edge stands where the two horizons cross (ITU-R P.526, section 4.5.1).
     edge = math.sqrt(from_tx * from_rx) if from_tx > 0 else clearance
     out[0] = from_tx <= 0
     out[1] = _knife_edge_db(edge * math.sqrt(2 * distance_m / wavelength_m))
@@ -152,5 +160,5 @@ def _path_features(
 
 @inlined
 def _knife_edge_db(nu: float) -> float:
-    """ITU-R P.526, equation 31."""
+    """Return the knife-edge loss J(nu) of ITU-R P.526, equation 31. It is 0 at nu = -0.78."""
     return 6.9 + 20 * math.log10(math.hypot(nu - 0.1, 1) + nu - 0.1) if nu > -0.78 else 0.0

@@ -46,7 +46,7 @@ def fit_offsets(
     path_gain: Callable[[Transmitter], Predictor],
     tune: Callable[[Transmitter, Readings], Predictor] | None = None,
 ) -> dict[str, OffsetPredictor]:
-    """Shift each transmitter's path gain, or what `tune` makes of it, to its readings.
+    """Fit an offset to each transmitter's path gain, or to the predictor that `tune` returns.
 
     The offset is what is added to the stated power. A transmitter with no readings takes the
     median offset of the others, which puts it on the readings' scale.
@@ -72,7 +72,10 @@ def fit_offsets(
 
 
 def _powers_dbm(task: Task) -> dict[str, float]:
-    """Fill gaps with the measured transmitters' usual power. If that is unknown, all are alike."""
+    """Return each transmitter's power, or else the median of the measured transmitters'.
+
+    If no measured transmitter states a power, all powers are taken as equal.
+    """
     stated = {tx.tx_id: tx.power_dbm for tx in task.transmitters if tx.power_dbm is not None}
     measured = [stated[tx_id] for tx_id in task.readings if tx_id in stated]
     if task.readings and not measured:
@@ -82,7 +85,11 @@ def _powers_dbm(task: Task) -> dict[str, float]:
 
 
 def _shifted_to(readings: Readings, model: Predictor) -> OffsetPredictor | None:
-    """Return None if the model reaches no reading, as a tracer with no diffraction may not."""
+    """Add the mean error, which is the least-squares offset (Iwasaki et al., 2020, equation 20).
+
+    The standard deviation is that of a new reading, s sqrt(1 + 1 / n). The result is None if the
+    model reaches no reading, as can happen to a tracer with no diffraction.
+    """
     errors_db = readings.rx_dbm - model.at(readings.x, readings.y).rx_dbm
     errors_db = errors_db[np.isfinite(errors_db)]
     if not len(errors_db):

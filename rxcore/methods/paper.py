@@ -1,7 +1,7 @@
 """`paper`: the method of Iwasaki et al. (2020) as published. `scratch` skips its pre-training.
 
-The paper knows its transmit power and reads carrier power. Here neither need hold, so the
-readings are first brought to path gain by the least-squares offset of `simulation`.
+The paper assumes a known transmit power and readings of carrier power. Here neither need hold, so
+readings are first converted to path gain by the least-squares offset of `simulation`.
 """
 
 from __future__ import annotations
@@ -43,14 +43,14 @@ from rxcore.runtime.disk import Arrays
 from rxcore.runtime.errors import InputError
 from rxcore.runtime.fingerprints import fingerprint
 
-AUGMENTATION = 3
-EPOCHS = 300
+AUGMENTATION = 3  # The paper's figure 4.
+EPOCHS = 300  # Its section III-A.
 _MAX_PATCHES = 20_000  # Each takes 8 kB.
 _CHUNK = 8192
 
 
 class Schedule(NamedTuple):
-    """With no other areas, pre-training starts from the base weights, which stand in for them.
+    """How long to train. With no `other_areas`, pre-training starts from the base weights.
 
     Fine-tuning ends after `EPOCHS`, or sooner once it has gone through `max_patches_seen`.
     """
@@ -86,7 +86,7 @@ class PaperPredictor(Predictor):
 
 
 def service_area(task: Task, transmitter: Transmitter) -> SimulatedArea:
-    """Cover the mast and its readings in whole areas, so that similar fits share pre-training."""
+    """Cover the mast and its readings in whole squares, so that similar fits share a cache key."""
     x, y = np.array([transmitter.x]), np.array([transmitter.y])
     if readings := task.readings.get(transmitter.tx_id):
         bounds = bounds_of(np.append(x, readings.x), np.append(y, readings.y))
@@ -154,7 +154,7 @@ def fit(name: str, task: Task) -> dict[str, Predictor]:
 
 
 def restore(task: Task, states: Mapping[str, Arrays]) -> dict[str, Predictor]:
-    """Put stored networks back behind their offsets."""
+    """Rebuild the predictors from stored networks. The offsets are fitted again."""
     return _constant_predictors(task) | {
         area.transmitter.tx_id: replace(
             shifted, model=PaperPredictor(_network(state, task.device), area)
@@ -171,7 +171,7 @@ def _areas(task: Task) -> Iterator[tuple[SimulatedArea, OffsetPredictor]]:
 
 
 def _constant_predictors(task: Task) -> dict[str, Predictor]:
-    """Return what stands in where there are too few readings to train a network from nothing."""
+    """Return the fallback for transmitters with too few readings to train a network."""
     return {tx_id: ConstantPredictor(readings) for tx_id, readings in task.readings.items()}
 
 

@@ -1,4 +1,4 @@
-"""The readings as the reference methods learn from them."""
+"""What the baseline methods share: augmented and thinned readings, and chunked prediction."""
 
 from __future__ import annotations
 
@@ -16,8 +16,8 @@ from rxcore.radio.transmitter import Transmitter
 from rxcore.runtime import events
 from rxcore.runtime.errors import InputError
 
-CHUNK = 65_536
-_BLOCK_GROWTH = 1.2
+CHUNK = 65_536  # Points per prediction, which bounds memory.
+_BLOCK_GROWTH = 1.2  # A smaller step ends nearer the wanted number of rows, but takes longer.
 
 
 def require_readings(name: str, task: Task) -> None:
@@ -37,7 +37,7 @@ def require_readings(name: str, task: Task) -> None:
 def training_readings(task: Task, default_size: int = 1) -> Iterator[tuple[Transmitter, Readings]]:
     """Yield each measured transmitter with its augmented readings, one row per cell.
 
-    These methods know nothing of devices, so the devices of a cell are averaged.
+    These methods fit no offset per device, so the devices of a cell are averaged.
     """
     size = default_size if task.augmentation is None else task.augmentation
     measured = [tx for tx in task.transmitters if tx.tx_id in task.readings]
@@ -88,7 +88,7 @@ def without_uncertainty(rx_dbm: Floats) -> Estimate:
 
 
 class ConstantPredictor(Predictor):
-    """The readings' mean everywhere: all that can be learned from too few, or all alike."""
+    """The readings' mean everywhere: the fallback for fewer than three, or for equal ones."""
 
     learns_from = ()
 

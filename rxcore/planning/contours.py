@@ -15,7 +15,7 @@ from rxcore.io.geotiff import Raster
 from rxcore.mapping.mapper import UNREACHED
 from rxcore.runtime import events
 
-_WINDOW_CELLS = 2048
+_WINDOW_CELLS = 2048  # Bounds the memory of a zone's mask.
 
 
 def shares(raster: Raster, band: str, thresholds: Sequence[float]) -> pd.DataFrame:
@@ -85,6 +85,6 @@ def _outline(raster: Raster, band: str, threshold: float) -> shapely.MultiPolygo
     for part, values in raster.windows(band):
         covered[raster.grid.slices(part)] = values >= threshold
     found = shapes(covered, mask=covered.view(bool), transform=raster.grid.transform)
-    # From arrays, since a polygon made from lists looks at each of its points in Python.
+    # Shapely converts arrays in bulk, but lists point by point.
     rings = ([np.array(ring) for ring in polygon["coordinates"]] for polygon, _ in found)
     return shapely.MultiPolygon([shapely.Polygon(shell, holes) for shell, *holes in rings])

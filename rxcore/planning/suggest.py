@@ -1,4 +1,4 @@
-"""Choosing where to measure next."""
+"""Active learning: choosing where to measure next."""
 
 from __future__ import annotations
 
@@ -14,7 +14,11 @@ from rxcore.runtime.events import track
 def best_points(
     predictors: Sequence[Predictor], candidates: Floats, targets: Floats, count: int
 ) -> tuple[Integers, Floats]:
-    """Pick candidates one by one, each lowering the error at the targets most.
+    """Pick candidates greedily, to minimise the total posterior variance at the targets.
+
+    This is the integrated variance criterion, also called active learning Cohn (ALC). With C the
+    covariance of new readings, a reading at c lowers that total by sum_t C(c, t)^2 / C(c, c), and
+    then updates C to C - C(., c) C(c, .) / C(c, c). Neither needs the reading's value.
 
     Points have shape (2, n), and a visit reads every transmitter. Returns the rows of the chosen
     candidates, and the expected RMS error at the targets before the first visit and after each.
@@ -32,6 +36,7 @@ def best_points(
     for _ in range(min(count, size)):
         reduction = np.zeros(size)
         for own, cross in zip(candidate_covariances, cross_covariances, strict=True):
+            # A chosen candidate has no variance left, so the divisor needs a lower limit.
             reduction += np.einsum("ij,ij->i", cross, cross) / np.maximum(own.diagonal(), 1e-3)
         reduction[chosen] = -1
         chosen.append(best := int(np.argmax(reduction)))

@@ -1,7 +1,11 @@
 """Empirical models of the median path loss between isotropic antennas.
 
-Each formula takes a link and the kind of area, and returns dB. Each is evaluated as published,
-also outside the range that it was fitted to; `PathLossModel.objections` says when that happens.
+Each formula takes a link and the kind of area, and returns dB. Each is evaluated as published, also
+outside its range of validity, which `PathLossModel.range_warnings` reports. The sources are:
+
+    Hata (1980), Empirical Formula for Propagation Loss in Land Mobile Radio Services.
+    COST 231, final report: Digital Mobile Radio Towards Future Generation Systems.
+    3GPP TR 38.901, table 7.4.1-1.
 """
 
 from __future__ import annotations
@@ -18,14 +22,14 @@ from rxcore.radio.transmitter import SPEED_OF_LIGHT_M_S
 from rxcore.runtime.errors import InputError
 
 AREAS = ("urban", "metropolitan", "suburban", "rural")
-URBAN_EXPONENT = 3.0
+URBAN_EXPONENT = 3.0  # Midway between free space (2) and a plane earth (4).
 _HATA_LAST_MHZ = 1500.0  # COST 231's extension takes over above this.
 # COST 231's advice where the streets are not described: blocks 20 to 50 m apart, streets half
 # as wide, and crossed at right angles, for which the orientation loss is 4 - 0.114 (90 - 55).
 _BLOCK_SPACING_M, _STREET_WIDTH_M, _ORIENTATION_LOSS_DB = 35.0, 17.5, 0.01
-# TR 38.901 describes micro cells with 10 m masts and macro cells with 25 m ones.
+# Midway between TR 38.901's masts for micro cells (10 m) and for macro cells (25 m).
 _LOWEST_MACRO_MAST_M = 17.5
-_RURAL_ROOF_M, _RURAL_STREET_M = 5.0, 20.0
+_RURAL_ROOF_M, _RURAL_STREET_M = 5.0, 20.0  # Its defaults for RMa.
 
 
 class Link(NamedTuple):
@@ -44,12 +48,12 @@ class Link(NamedTuple):
 
     @property
     def distance_km(self) -> Floats:
-        """The horizontal distance, kept from shrinking to nothing at the foot of the mast."""
+        """The horizontal distance, but at least the height difference, to bound its logarithm."""
         return np.maximum(self.distance_m, abs(self.tx_height_m - self.rx_height_m)) / 1000
 
 
 def log_distance_db(link: Link, exponent: float = URBAN_EXPONENT) -> Floats:
-    """Return Friis's loss at 1 m, plus 10 x `exponent` dB for each decade of distance."""
+    """Return 20 log(4 pi / wavelength) + 10 n log d, which for n = 2 is Friis's free-space loss."""
     first_metre_db = 20 * log10(4e6 * np.pi * link.frequency_mhz / SPEED_OF_LIGHT_M_S)
     return first_metre_db + 10 * exponent * log10(link.slant_m)
 
@@ -57,6 +61,9 @@ def log_distance_db(link: Link, exponent: float = URBAN_EXPONENT) -> Floats:
 def hata_db(link: Link, area: str) -> Floats:
     """Return the loss of Okumura-Hata, or of its COST 231 extension above 1500 MHz.
 
+        L = A + B log f - 13.82 log h_tx - a(h_rx) + (44.9 - 6.55 log h_tx) log d + area term
+
+    f is in MHz, d in km and heights in m. a(h_rx) is the correction for the mobile's height.
     `urban` is Hata's small or medium city, and `metropolitan` his large one. COST 231 treats
     suburbs as medium cities and has no rural case, so Hata's open-area correction is kept.
     """
@@ -81,7 +88,13 @@ def hata_db(link: Link, area: str) -> Floats:
 
 
 def walfisch_ikegami_db(link: Link, area: str) -> Floats:
-    """Return COST 231's loss along a street in sight, or else over the roofs and down."""
+    """Return the loss of COST 231 Walfisch-Ikegami, with f in MHz and d in km.
+
+        line of sight:  L = 42.6 + 26 log d + 20 log f
+        otherwise:      L = free space + max(roof-to-street diffraction + multiscreen loss, 0)
+
+    Roofs are taken as at least 1 m above the receiver, since that difference enters a logarithm.
+    """
     km, mhz = link.distance_km, link.frequency_mhz
     roof_m = np.maximum(link.roof_height_m, link.rx_height_m + 1)
     above_m = np.maximum(link.tx_height_m - roof_m, 0)
@@ -110,6 +123,7 @@ def tr38901_db(link: Link, area: str) -> Floats:
 
 
 def _urban_cell_db(link: Link) -> tuple[Floats, Floats]:
+    """Return the line-of-sight (LOS) and NLOS loss of UMa, or of UMi street canyon."""
     log_d, log_f = log10(link.slant_m), log10(link.frequency_mhz / 1000)
     raised_m = link.rx_height_m - 1.5
     if link.tx_height_m >= _LOWEST_MACRO_MAST_M:
@@ -118,7 +132,8 @@ def _urban_cell_db(link: Link) -> tuple[Floats, Floats]:
     else:
         first_metre_db, slope_db = 32.4, 21.0
         nlos_db = 22.4 + 35.3 * log_d + 21.3 * log_f - 0.3 * raised_m
-    # Heights count from 1 m, the top of the traffic. The floor keeps a breakpoint for lower ones.
+    # The breakpoint is 4 h_tx h_rx / wavelength, with heights above an effective environment height
+    # of 1 m. The lower limit keeps it positive. Beyond it the slope is 40 dB per decade.
     tx_m, rx_m = max(link.tx_height_m - 1, 0.5), max(link.rx_height_m - 1, 0.5)
     breakpoint_m = 4e6 * tx_m * rx_m * link.frequency_mhz / SPEED_OF_LIGHT_M_S
     beyond = np.maximum(log_d - log10(link._replace(distance_m=np.array(breakpoint_m)).slant_m), 0)
@@ -126,6 +141,7 @@ def _urban_cell_db(link: Link) -> tuple[Floats, Floats]:
 
 
 def _rural_macro_db(link: Link) -> tuple[Floats, Floats]:
+    """Return the LOS and NLOS loss of RMa, whose breakpoint is 2 pi h_tx h_rx / wavelength."""
     ghz, mast_m, roof_m = link.frequency_mhz / 1000, link.tx_height_m, _RURAL_ROOF_M
     breakpoint_m = 2e9 * np.pi * mast_m * link.rx_height_m * ghz / SPEED_OF_LIGHT_M_S
     near_m = np.minimum(link.slant_m, breakpoint_m)

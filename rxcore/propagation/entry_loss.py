@@ -17,15 +17,20 @@ BUILDING_CLASSES = {
     "traditional": (12.64, 3.72, 0.96, 9.6, 2.0, 9.1, -3.0, 4.5, -2.0),
     "efficient": (28.19, -3.0, 8.48, 13.5, 3.8, 27.8, -2.9, 9.4, -2.1),
 }
-_LOSS_PER_DEGREE_DB = 0.212
-_FLOOR_DB = -3.0
+_LOSS_PER_DEGREE_DB = 0.212  # The recommendation's correction for elevation, L_e.
+_FLOOR_DB = -3.0  # Its constant C.
 _ELEVATIONS_DEG = np.arange(91.0)
 
 
 def entry_loss_db(
     frequency_mhz: float, building_class: str, elevation_deg: ArrayLike, probability: float = 0.5
 ) -> Floats:
-    """Return the loss that is not exceeded with a probability, for a path's angle at the facade."""
+    """Return the loss that is not exceeded with a probability, for a path's angle at the facade.
+
+        L = 10 log(10^(A / 10) + 10^(B / 10) + 10^(C / 10))        (equation 1)
+
+    A and B are that quantile of two normal distributions, whose parameters depend on frequency.
+    """
     r, s, t, u, v, w, x, y, z = BUILDING_CLASSES[building_class]
     log_ghz, deviate = np.log10(frequency_mhz / 1000), NormalDist().inv_cdf(probability)
     median_db = r + s * log_ghz + t * log_ghz**2 + _LOSS_PER_DEGREE_DB * np.abs(elevation_deg)
@@ -37,7 +42,7 @@ def entry_loss_db(
 def elevation_deg(
     environment: Environment, transmitter: Transmitter, x: Floats, y: Floats, rx_height_m: float
 ) -> Floats:
-    """Return how steeply the straight path from a transmitter meets points."""
+    """Return the absolute elevation angle of the straight path from a transmitter to points."""
     mast_m = environment.ground_m(transmitter.x, transmitter.y) + transmitter.height_m
     rise_m = np.abs(mast_m - environment.ground_m(x, y) - rx_height_m)
     return np.degrees(np.arctan2(rise_m, np.hypot(x - transmitter.x, y - transmitter.y)))

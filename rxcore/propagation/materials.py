@@ -43,7 +43,10 @@ def check_material(name: str) -> None:
 
 
 def permittivity(name: str, frequency_mhz: float) -> complex:
-    """Return the complex relative permittivity."""
+    """Return the complex relative permittivity, eps - j sigma / (2 pi f eps_0).
+
+    With f in GHz, the imaginary part is -17.98 sigma / f.
+    """
     check_material(name)
     a, b, c, d = MATERIALS[name]
     ghz = frequency_mhz / 1000

@@ -16,7 +16,7 @@ from rxcore.radio.transmitter import Transmitter
 from rxcore.report.plots import dot_size, plan_view
 
 _PANELS_PER_ROW = 5
-_RESIDUAL_LIMIT_DB = 15
+_RESIDUAL_LIMIT_DB = 15  # A fixed colour scale, so that maps can be compared.
 
 
 def scatter_figure(predictions: Mapping[str, pd.DataFrame]) -> Figure:
@@ -39,7 +39,7 @@ def scatter_figure(predictions: Mapping[str, pd.DataFrame]) -> Figure:
 
 
 def curve_figure(curve: pd.DataFrame) -> Figure:
-    """Plot the error of each method against the number of readings that it was shown."""
+    """Plot the learning curves: each method's error against its number of training readings."""
     figure = Figure(figsize=(11, 4), layout="constrained")
     axes = figure.subplots()
     for index, (name, points) in enumerate(curve.groupby("method", sort=False)):
@@ -57,7 +57,7 @@ def curve_figure(curve: pd.DataFrame) -> Figure:
 def residual_figure(
     predictions: pd.DataFrame, bounds: Bounds, buildings: Buildings, transmitter: Transmitter
 ) -> Figure:
-    """Draw each held-out reading where it was taken, coloured by what the prediction missed."""
+    """Draw each held-out reading where it was taken, coloured by its residual."""
     figure, axes = plan_view(bounds, buildings, [transmitter])
     size = dot_size(len(predictions))
     dots = axes.scatter(

@@ -1,4 +1,4 @@
-"""The comparison of methods as one HTML file that needs nothing beside it."""
+"""The comparison of methods as one self-contained HTML file."""
 
 from __future__ import annotations
 

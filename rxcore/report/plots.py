@@ -20,6 +20,7 @@ from rxcore.radio.transmitter import Transmitter
 from rxcore.runtime.files import StrPath, atomic_path
 
 DPI = 130
+# Beyond these counts, dots and labels overlap and hide the map.
 _MAX_DOTS = 10_000
 _MAX_NAMES = 3
 _MAX_LABELLED_SITES = 30

@@ -1,4 +1,4 @@
-"""From the nodes of the network's lattice to points and to cells. Values are planes of channels."""
+"""Bilinear interpolation from the nodes of the network's lattice to points and to cells."""
 
 from __future__ import annotations
 
@@ -25,7 +25,10 @@ def node_position(rows: Integers, columns: Integers) -> tuple[Floats, Floats]:
 
 
 def corners(x: Floats, y: Floats) -> tuple[Integers, Integers, Integers, Floats]:
-    """Return the rows and columns of nodes around points, and each point's four with weights."""
+    """Return the distinct nodes around points, as rows and columns, and each point's stencil.
+
+    The stencil is an index into those nodes and a bilinear weight, both of shape (4, points).
+    """
     (rows, row_weights), (columns, column_weights) = _FIRST_NODE.beside(x, y)
     first_row, first_column, span = rows.min(), columns.min(), np.ptp(columns) + 1
     numbers = (rows[:, None] - first_row) * span + columns[None] - first_column

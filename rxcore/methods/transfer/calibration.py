@@ -1,4 +1,4 @@
-"""What a fit says of the site table."""
+"""Posterior summaries of the antenna and the receiver, and their check against the site table."""
 
 from __future__ import annotations
 
@@ -8,15 +8,16 @@ from rxcore.methods.transfer.posterior import Posterior
 from rxcore.radio.antenna import wrap_deg
 from rxcore.runtime.events import warn
 
-# The table is questioned if this share of the hypotheses is off by more than these.
+# The posterior probability at which a sector, a noise floor or a wrong entry is reported.
 _MIN_PROBABILITY = 0.9
+# Twice the prior errors of a stated azimuth and tilt, so that ordinary errors give no warning.
 _AZIMUTH_TOLERANCE_DEG, _DOWNTILT_TOLERANCE_DEG = 20.0, 4.0
-# Readings that follow power at less than this slope have met a noise floor.
+# A floor is reported only if readings below it change by less than this many dB per dB of power.
 _FLOOR_SLOPE = 0.25
 
 
 def calibration(posterior: Posterior) -> dict[str, float]:
-    """Return the fitted values. `offset_db` is the readings' level over the stated power's."""
+    """Return posterior estimates. `offset_db` is the median of measured less expected power."""
     particles, training = posterior.particles, posterior.training
     transmitter = particles.transmitter
     expected_db = training.links.gain_db + particles.antenna_db(training.links).mean(axis=0)

@@ -1,4 +1,4 @@
-"""Fine-tuning the network's head to one transmitter's readings."""
+"""Fine-tuning the network's head to one transmitter (after Iwasaki et al., 2020, section II-B)."""
 
 from __future__ import annotations
 
@@ -19,16 +19,20 @@ from rxcore.methods.transfer.bilinear import corners
 from rxcore.methods.transfer.posterior import Posterior
 from rxcore.methods.transfer.site_encoder import SiteEncoder
 
-DEFAULT_AUGMENTATION = 3
-# With fewer points than this, a held-out part says too little to steer gradient steps.
+DEFAULT_AUGMENTATION = 3  # The N of the paper's figure 4.
+# With 80 readings or fewer, gradient steps raised the error on measured and synthetic logs.
 _MIN_POINTS = 100
-_MAX_POINTS = 600
+_MAX_POINTS = 600  # Bounds the time: each fold inverts a covariance of its points.
+# Folds are made of blocks, so that held-out points are not next to training points.
 _FOLDS, _BLOCK_M = 3, 60.0
+# Early stopping: the most steps, and how many may pass with no new best held-out error.
 _MAX_STEPS, _PATIENCE = 40, 3
-# A step changes the network's prediction at the readings by this much, RMS.
+# The step size, as the RMS change of the prediction, so that it needs no learning rate. A probe of
+# `_PROBE_LENGTH` along the gradient measures the change per unit of step.
 _STEP_DB = 0.4
 _PROBE_LENGTH = 1e-3
-# Steps are kept if they lower the held-out squared error by this many standard errors.
+# Steps are kept if they lower the held-out squared error by this many standard errors, since the
+# best of many steps shows some gain by chance.
 _MIN_STANDARD_ERRORS = 2.0
 
 
@@ -37,14 +41,15 @@ def fine_tune(
 ) -> Module:
     """Return a copy of the network's head that is tuned to the posterior's readings.
 
-    The last layer takes the process's closed-form weights for the modes. Before that, the whole
-    head takes gradient steps, as many as lower the error on blocks of readings that were held out.
+    The whole head first takes gradient steps, if they lower the cross-validated error. The last
+    layer then adds the modes M to its mean, with their posterior weights variance * M' K^-1 r.
     """
     head = copy.deepcopy(encoder.network.head)
     training, weights = posterior.training, posterior.weights.mean(axis=0)
     excess_weight = (
         float(posterior.particles.trust.mean()) * posterior.particles.priors.excess_trust
     )
+    # Steps scale as 1 / excess_weight, so they are skipped where the network has little weight.
     if len(training) >= _MIN_POINTS and excess_weight > 0.2:
         _GradientDescent(encoder, posterior, excess_weight, augmentation, rng).tune(head)
     modes = posterior.variances[gp.MODES_TERM] * weights @ training.links.modes_db
@@ -54,7 +59,7 @@ def fine_tune(
 
 
 class _GradientDescent:
-    """Gradient descent on the process's loss, so the head learns only what the process cannot."""
+    """Minimise r' K^-1 r, so that the head learns only what the GP cannot explain."""
 
     def __init__(
         self,
@@ -89,22 +94,20 @@ class _GradientDescent:
 
     def _level(self, head: Module) -> Tensor:
         mean = head(self.hidden)[:, outputs.MEAN]
-        level = self.excess_weight * (mean[self.index] * self.weights).sum(0).reshape(
-            -1, self.copies
-        )
-        return level - level.mean()  # The offset is left to the process.
+        at_copies = (mean[self.index] * self.weights).sum(0).reshape(-1, self.copies)
+        level = self.excess_weight * at_copies
+        return level - level.mean()  # The offset is left to the GP.
 
     def _step(self, head: Module, train: Tensor, precision: Tensor) -> Tensor:
-        """Take one step. Return the real readings' residuals before it."""
+        """Take one step. Return the unaugmented readings' residuals before it."""
         parameters = list(head.requires_grad_(True).parameters())
         level = self._level(head)
         residual = (self.augmented - (level - self.start).mean(1))[train]
         gradients = torch.autograd.grad(residual @ precision @ residual, parameters)
         head.requires_grad_(False)
         level = level.detach()
-        probe = _PROBE_LENGTH / (
-            torch.cat([gradient.flatten() for gradient in gradients]).norm() + 1e-12
-        )
+        norm = torch.cat([gradient.flatten() for gradient in gradients]).norm()
+        probe = _PROBE_LENGTH / (norm + 1e-12)
         for values, gradient in zip(parameters, gradients, strict=True):
             values.sub_(probe * gradient)
         moved_db = (self._level(head) - level).square().mean().sqrt() + 1e-4
@@ -116,7 +119,7 @@ class _GradientDescent:
         return torch.linalg.inv(self.covariance[train][:, train]).float()
 
     def tune(self, head: Module) -> None:
-        """Change `head` in place."""
+        """Choose the number of steps by blocked cross-validation, and apply them to `head`."""
         splits = [self.fold != fold for fold in range(_FOLDS)]
         if not all(train.any() and not train.all() for train in splits):
             return
@@ -134,10 +137,8 @@ class _GradientDescent:
             history.append(torch.cat(errors).square())
             best = int(torch.stack(history).sum(1).argmin())
         improvements = history[0] - history[best]
-        if (
-            improvements.mean()
-            > _MIN_STANDARD_ERRORS * improvements.std() / len(improvements) ** 0.5
-        ):
+        threshold = _MIN_STANDARD_ERRORS * improvements.std() / len(improvements) ** 0.5
+        if improvements.mean() > threshold:
             everything = torch.ones(len(self.fold), dtype=torch.bool)
             precision = self._precision(everything)
             for _ in range(best):

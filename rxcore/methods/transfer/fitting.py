@@ -1,4 +1,4 @@
-"""From a task to a predictor for each of its transmitters."""
+"""Fitting and restoring a predictor for each transmitter of a task."""
 
 from __future__ import annotations
 
@@ -33,13 +33,13 @@ from rxcore.runtime.events import note, track
 from rxcore.runtime.fingerprints import fingerprint
 from rxcore.runtime.threads import single_threaded_libraries
 
-# More cells than this add nothing once they are merged into the points of the process.
+# Bounds the network's work. It still leaves 40 cells for each point of a full training set.
 _MAX_CELLS = 100_000
 PRIORS = Priors()
 
 
 def fit(task: Task, priors: Priors = PRIORS) -> dict[str, Predictor]:
-    """Fit each measured transmitter alone, and cache that fit. The others learn from those."""
+    """Fit each measured transmitter alone, with caching. The others use their neighbours' fits."""
     augmentation = task.augmentation or DEFAULT_AUGMENTATION
 
     def state_of(encoder: SiteEncoder, training: TrainingSet) -> Arrays:
@@ -79,7 +79,7 @@ def warm_up() -> None:
 def _learn(
     encoder: SiteEncoder, training: TrainingSet, priors: Priors, augmentation: int, seed: int
 ) -> Arrays:
-    """Return the tuned head, what was inferred, and the rows of the points that are no outliers."""
+    """Return the state: the tuned head, the inferred parameters and the rows of the inliers."""
     rng = np.random.default_rng(seed)
     posterior = fit_posterior(encoder.site.transmitter, priors, training, rng)
     head = fine_tune(encoder, posterior, augmentation, rng).state_dict()
@@ -101,7 +101,7 @@ def _predictors(
     }
     measured = [tx for tx in task.transmitters if tx.tx_id in task.readings]
     predictors: dict[str, Predictor] = {}
-    # What each transmitter teaches is its posterior through the pre-trained network.
+    # Planned transmitters use the pre-trained head, so these posteriors are computed with it too.
     neighbour_posteriors: dict[str, Callable[[], Posterior]] = {}
     for mast in track(measured, "Fitting to the readings"):
         encoder = encoders[mast.tx_id]

@@ -1,8 +1,18 @@
-"""The Gaussian process of what a hypothesis leaves unexplained.
+"""The covariance function (kernel) of the residual from the prior mean.
 
-Its covariance is a weighted sum of fixed terms. Three fall off with distance on the ground, and two
-with bearing from the mast, since one obstacle or one lobe affects a whole ray. The rest are linear:
-the network's modes, its overall strength, and the slope with range. Fading comes last.
+The kernel is a sum of fixed terms, each times a fitted variance. For two points d metres apart:
+
+    near, middle   s s' exp(-d / length)
+    far            exp(-d / length)
+    ray            s s' exp(-sqrt((b / length_b)^2 + (r / length_r)^2))
+    sector         exp(-sqrt((b / length_b)^2 + (r / length_r)^2))
+    modes, excess, decade   u . u'  (linear kernels)
+    fading         white noise
+
+s is `LinkFeatures.std_scale`, b the difference of bearing from the mast, r that of log10 range, and
+u the network's modes, its gain over free space, or log10 range. The exponential is the usual
+correlation of shadow fading (3GPP TR 38.901, equation 7.4-5). The terms in bearing model an
+obstacle or an antenna lobe, which affects every point behind it.
 """
 
 from __future__ import annotations
@@ -30,24 +40,28 @@ TERMS = (
 )
 GROUND_TERMS, BEARING_TERMS, LINEAR_TERMS = slice(0, 3), slice(3, 5), slice(5, 8)
 MODES_TERM = TERMS.index("modes")
-# Residuals are centred first, so this leaves the offset as good as free.
+# The constant term. Residuals are centred first, so this prior on the offset is nearly flat.
 OFFSET_STD_DB = 15.0
 
+# Fixed length scales, about a factor of four apart. Fitting only their variances keeps the
+# covariance linear in its parameters, so each term is computed once per fit.
 _NEAR_M, _MIDDLE_M, _FAR_M = Single(15), Single(60), Single(250)
-# Lengths in degrees of bearing, and in decades of range.
+# Length scales in degrees of bearing, and in decades of range.
 _RAY, _SECTOR = (Single(5), Single(0.5)), (Single(30), Single(1))
-_TYPICAL_EXCESS_DB, _TYPICAL_RANGE_M, _RANGE_OFFSET_M = -20.0, 200.0, 15.0
+# These centre the linear features, which keeps them from duplicating the offset.
+_TYPICAL_EXCESS_DB, _TYPICAL_RANGE_M = -20.0, 200.0
+_RANGE_OFFSET_M = 15.0  # Keeps log10 range finite at the mast.
 
 
 def prior_stds(priors: Priors) -> Floats:
-    """Return the standard deviation of each term."""
+    """Return the prior median of each term's standard deviation."""
     return np.array([getattr(priors, name) for name in TERMS])
 
 
 def covariance(
     first: LinkFeatures, second: LinkFeatures, variances: Floats, constant: float = 0
 ) -> Floats:
-    """Return the weighted sum of the terms, without fading, shape (first, second).
+    """Return the kernel plus `constant`, without fading, shape (first, second).
 
     It is fastest when `second` is the longer.
     """
@@ -66,7 +80,7 @@ def covariance(
 
 
 def terms(links: LinkFeatures) -> list[Floats]:
-    """Return each term but fading, at unit amplitude."""
+    """Return the Gram matrix of each term but fading, at unit variance."""
     return [covariance(links, links, unit) for unit in np.eye(len(TERMS))[:-1]]
 
 
@@ -107,13 +121,14 @@ def _kernel_inputs(links: LinkFeatures, origin: tuple[float, float]) -> _KernelI
 def _add_exponential_terms(
     first: _KernelInputs, second: _KernelInputs, variances: Floats, total: Floats
 ) -> None:
+    """Add the five exponential terms of the module's docstring to `total`."""
     near, middle, far, ray, sector = variances[:5]
     for row in range(len(first.x)):
         x, y, east, north = first.x[row], first.y[row], first.east[row], first.north[row]
         decades, std_scale, line = first.decades[row], first.std_scale[row], total[row]
         for column in range(len(line)):
             apart_m = np.sqrt(np.square(second.x[column] - x) + np.square(second.y[column] - y))
-            # The chord, unlike the arc, keeps a covariance on the circle positive.
+            # The chord, unlike the arc, keeps the kernel positive definite on a circle.
             across = np.square(second.east[column] - east) + np.square(second.north[column] - north)
             along = np.square(second.decades[column] - decades)
             local = near * single_exp(-apart_m / _NEAR_M) + middle * single_exp(

@@ -36,7 +36,11 @@ class LinkFeatures:
 
     @classmethod
     def from_outputs(cls, site: Site, x: Floats, y: Floats, found: Floats) -> LinkFeatures:
-        """Read the head's outputs, shape (outputs, points)."""
+        """Decode the head's outputs, shape (outputs, points), as `learning.network` defines them.
+
+        The limits guard against extrapolation. They keep `std_scale` between 0.6 and 1.65, the
+        departure within 90 degrees of the bearing, and the logarithm of `concentration` finite.
+        """
         east, north = site.offset_m(x, y)
         range_m, bearing = np.sqrt(east**2 + north**2), np.arctan2(east, north)
         along, right, down = found[outputs.DEPARTURE]

@@ -1,4 +1,4 @@
-"""Hypotheses about a transmitter and its log: the part of the fit that is not linear."""
+"""The non-linear parameters of the fit: the antenna, the receiver's noise floor and the trust."""
 
 from __future__ import annotations
 
@@ -17,15 +17,16 @@ from rxcore.radio.transmitter import Transmitter
 from rxcore.runtime.fastmath import single_exp
 from rxcore.runtime.kernels import Single, inlined, kernel
 
-DIMENSIONS = 12
-# The noise floor sets in over about this many dB.
+DIMENSIONS = 12  # One for each `next(draws)` that a particle takes.
+# The width of the bend at the noise floor. A sum of signal and noise power bends over a few dB.
 _KNEE_DB = Single(5)
-# Paths that leave every way see this share of the loss behind an antenna.
+# The assumed loss of a sector for paths that leave in all directions, over its back loss.
 _DIFFUSE_SHARE = Single(0.4)
-# An antenna with no sector has a vertical beam this many times wider.
+# An omnidirectional antenna is assumed to have a vertical beam this many times a sector's.
 _OMNI_WIDENING = 3.0
-# A pattern that varies by no more than this all round is no sector.
+# A horizontal cut that varies by no more than this is omnidirectional: no azimuth is reported.
 _OMNI_RIPPLE_DB = 6.0
+# The three-point Gauss-Hermite rule for N(0, 1), which is exact up to degree 5.
 _NODE, _NODE_WEIGHT, _CENTRE_WEIGHT = Single(3**0.5), Single(1 / 6), Single(2 / 3)
 _ONE, _HALF = Single(1), Single(0.5)
 
@@ -47,13 +48,13 @@ class Particles:
         def log_normal(prior: NormalPrior) -> Floats:
             return prior.median * np.exp(prior.sigma * next(draws))
 
-        turn, probability = next(draws), special.ndtr(next(draws))
-        # Several turns of the circle, so that no bearing lies at an end of the range.
+        turn, uniform = next(draws), special.ndtr(next(draws))
+        # Uniform over four turns, so that the sampler can cross any bearing without meeting an end.
         uniform_deg = 1440 * special.ndtr(turn)
         if transmitter.azimuth_deg is None:
-            self.turn_deg, self.is_sector = uniform_deg, probability < priors.unstated_sector_chance
+            self.turn_deg, self.is_sector = uniform_deg, uniform < priors.unstated_sector_chance
         else:
-            wrong = probability < priors.wrong_azimuth_chance
+            wrong = uniform < priors.wrong_azimuth_chance
             self.turn_deg = np.where(wrong, uniform_deg, priors.azimuth_error_deg * turn)
             self.is_sector = np.ones_like(wrong)
         if transmitter.has_pattern:
@@ -68,7 +69,7 @@ class Particles:
             self.downtilt_deg = (
                 priors.downtilt_deg.median * self.is_sector + tilt_spread_deg * next(draws)
             )
-        else:  # A stated tilt is mostly right, and now and then far off.
+        else:  # sinh gives heavy tails: a stated tilt is usually right, but can be far off.
             self.downtilt_deg = (tilt_deg or 0.0) + priors.downtilt_error_deg * np.sinh(next(draws))
         widening = np.where(self.is_sector, 1, _OMNI_WIDENING).astype(np.float32)
         self.vertical_beamwidth_deg = log_normal(priors.vertical_beamwidth_deg) * widening
@@ -83,7 +84,7 @@ class Particles:
         self.scale = log_normal(priors.scale)
 
     def antenna_db(self, links: LinkFeatures) -> Floats:
-        """Return the gain against the antenna's peak, shape (hypotheses, points)."""
+        """Return the gain relative to the antenna's peak, shape (particles, points)."""
         found = np.empty((len(self.normals), len(links)), np.float32)
         paths = np.array(
             [links.departure_deg, links.down_deg, np.log(links.concentration)], np.float32
@@ -93,7 +94,7 @@ class Particles:
 
     @cached_property
     def _beams(self) -> Floats:
-        """The fields of each hypothesis's `Beam`, then the depth of its nulls and its blur."""
+        """The fields of each particle's `Beam`, then the depth of its nulls and its blur."""
         columns = np.broadcast_arrays(
             self.transmitter.boresight_deg + self.turn_deg,
             self.downtilt_deg,
@@ -108,7 +109,7 @@ class Particles:
         return np.hstack(columns, dtype=np.float32)
 
     def mean_db(self, links: LinkFeatures) -> Floats:
-        """Return the latent level that the physics expects, up to an offset."""
+        """Return the prior mean, trust * (antenna + free space + excess_trust * excess)."""
         gain_db = links.free_space_db + self.priors.excess_trust * links.excess_db
         level_db = self.antenna_db(links)
         level_db += gain_db
@@ -116,19 +117,19 @@ class Particles:
         return level_db
 
     def reading(self, latent_dbm: Floats) -> tuple[Floats, Floats]:
-        """Return what is read at a latent level, and the slope there."""
+        """Return the receiver's response g at a latent level, and its derivative."""
         above_db, slope = _soft_floor(latent_dbm - self.floor_dbm, self.floor_slope)
         return self.floor_dbm + above_db, slope
 
     def reading_moments(self, latent_dbm: Floats, deviation_db: Floats) -> Floats:
-        """Return the mean and deviation of a reading over all hypotheses, and its trusted slope.
+        """Return a reading's mean and standard deviation, and the mean of trust * g'.
 
-        Each takes the latent level as normal, with its own `scale` on the deviation.
+        The latent level is a mixture over particles of N(`latent_dbm`, (scale * `deviation_db`)^2).
         """
         found = np.zeros((3, len(deviation_db)), np.float32)
         columns = [self.floor_dbm, self.floor_slope, self.scale, self.trust]
         receivers = np.hstack(columns, dtype=np.float32)
-        # Moments about the first hypothesis's reading are small enough for single precision.
+        # Moments about the first particle's reading are small enough for single precision.
         floor_dbm, floor_slope = receivers[0, :2]
         reference_dbm = floor_dbm + _soft_floor(latent_dbm[0] - floor_dbm, floor_slope)[0]
         _add_moments(receivers, latent_dbm, deviation_db, reference_dbm, found)
@@ -136,7 +137,7 @@ class Particles:
         return np.array([reference_dbm + mean_db, np.sqrt(square - mean_db**2), slope])
 
     def latent(self, reading_dbm: Floats) -> Floats:
-        """Return the latent level of a reading."""
+        """Return the latent level of a reading: the inverse of g, from a quadratic equation."""
         above_db = reading_dbm - self.floor_dbm
         mean_slope, half_bend = (1 + self.floor_slope) / 2, (1 - self.floor_slope) / 2
         root = np.sqrt(above_db**2 + self.floor_slope * _KNEE_DB**2)
@@ -144,7 +145,10 @@ class Particles:
 
 
 def _mixture_component(normal: Floats, probability: float) -> tuple[Floats, Floats]:
-    """Say whether a case of some chance holds, and give a uniform number within whichever does."""
+    """Split one standard normal into a Bernoulli draw and an independent uniform number.
+
+    The uniform is clipped, so that its inverse normal CDF is finite.
+    """
     uniform = special.ndtr(normal)
     selected = uniform < probability
     within = np.where(
@@ -156,7 +160,13 @@ def _mixture_component(normal: Floats, probability: float) -> tuple[Floats, Floa
 
 
 def _soft_floor(above_db: Any, floor_slope: Any) -> tuple[Any, Any]:
-    """Return a reading's height over the noise floor, and its slope: one branch of a hyperbola."""
+    """Return the response g(a) and its derivative, at a dB above the noise floor.
+
+        g(a) = a (1 + s) / 2 + sqrt(a^2 + knee^2) (1 - s) / 2
+
+    This hyperbola has slope 1 far above the floor, and s far below. Unlike a hard floor it can be
+    inverted, which the likelihood needs.
+    """
     mean_slope, half_bend = (_ONE + floor_slope) * _HALF, (_ONE - floor_slope) * _HALF
     root = np.sqrt(np.square(above_db) + np.square(_KNEE_DB))
     return mean_slope * above_db + half_bend * root, mean_slope + half_bend * above_db / root
@@ -169,7 +179,12 @@ _soft_floor_point = inlined(_soft_floor)
 def _add_moments(
     receivers: Floats, latent_dbm: Floats, deviation_db: Floats, reference_dbm: Floats, out: Floats
 ) -> None:
-    """Sum over hypotheses by Gauss and Hermite's rule of three points."""
+    """Sum E[g], E[g^2] and trust * g' over particles, with g taken relative to the reference.
+
+    By Gauss-Hermite quadrature, for x ~ N(m, s^2):
+
+        E[h(x)] = 2/3 h(m) + 1/6 (h(m - sqrt(3) s) + h(m + sqrt(3) s))
+    """
     means, squares, slopes = out[0], out[1], out[2]
     for number in range(len(receivers)):
         floor_dbm, floor_slope, scale, trust = receivers[number]
@@ -193,7 +208,7 @@ def _fill_antenna_db(beams: Floats, cuts_db: Floats, paths: Floats, out: Floats)
     """Average the antenna function over the spread of departure angles.
 
     The gain is -(f L + (1 - f) L_diffuse), where L is the loss in the mean direction and
-    f = focus^blur. Scatter near the mast also fills the nulls of a measured pattern.
+    f = concentration^blur. Scatter near the mast also fills the nulls of a measured pattern.
     """
     departure_deg, down_deg, log_concentration = paths[0], paths[1], paths[2]
     for number in range(len(beams)):

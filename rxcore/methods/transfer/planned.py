@@ -17,22 +17,24 @@ from rxcore.methods.transfer.priors import Priors
 from rxcore.methods.transfer.site_encoder import SiteEncoder
 from rxcore.radio.transmitter import Transmitter
 
-# Antennas closer than this share a mast, and so share their shadows.
+# Antennas closer than this are taken to share a mast, and so their shadows. It allows for errors in
+# the site table's positions.
 _SAME_MAST_M = 15.0
-# The share of each kind of term that carries over to another mast, and to another antenna of one.
+# The assumed correlation of each kind of kernel term with a neighbour's: on another mast, and on
+# the same one. A bearing from one mast says nothing of a bearing from another.
 _SHARED_VARIANCE = [
     (gp.GROUND_TERMS, 0.2, 0.8),
     (gp.BEARING_TERMS, 0.0, 0.8),
     (gp.LINEAR_TERMS, 0.5, 0.5),
 ]
-_NEIGHBOURS = 4
-# How far a transmitter's level may be from the one that its power and its neighbours imply.
+_NEIGHBOURS = 4  # Each costs a cross-covariance at every node of the map.
+# The assumed error of the level that the stated power and the neighbours imply.
 _LEVEL_STD_DB = 5.0
-_POINTS_PER_CHUNK = 512
+_POINTS_PER_CHUNK = 512  # Bounds the memory of a cross-covariance.
 
 
 def nearest(transmitter: Transmitter, measured: Sequence[Transmitter]) -> list[Transmitter]:
-    """Return the measured transmitters that a planned one learns from."""
+    """Return the measured transmitters whose residuals a planned one uses."""
     return sorted(measured, key=lambda other: _apart_m(transmitter, other))[:_NEIGHBOURS]
 
 
@@ -41,7 +43,10 @@ def _apart_m(first: Transmitter, second: Transmitter) -> float:
 
 
 class NeighbourResidual(NamedTuple):
-    """The part of a neighbour's departure from the network that holds for another mast too."""
+    """The part of a neighbour's residual r from the network that applies to another antenna.
+
+    It is the GP mean k' K^-1 r, with each term of k scaled by its `_SHARED_VARIANCE`.
+    """
 
     training_links: LinkFeatures
     variances: Floats
@@ -68,9 +73,9 @@ class NeighbourResidual(NamedTuple):
 
 
 class PlannedPredictor(NetworkPredictor):
-    """The pre-trained map, and what the `nearest` neighbours' readings teach.
+    """The pre-trained map, plus a weighted mean of the `nearest` neighbours' levels and residuals.
 
-    `neighbours` holds their posteriors, fitted through the pre-trained network.
+    `neighbours` holds their posteriors under the pre-trained network. The variance is the prior's.
     """
 
     def __init__(
@@ -83,6 +88,8 @@ class PlannedPredictor(NetworkPredictor):
         self.learns_from = tuple(other.tx_id for other in others)
         apart_m = np.array([_apart_m(self.transmitter, other) for other in others])
         self.residuals = list(map(NeighbourResidual.of, neighbours, apart_m))
+        # A heuristic that favours near and well-measured neighbours. The limits of 100 points and
+        # 100 m keep any one from taking all the weight.
         weights = np.sqrt([min(len(each.training), 100) for each in neighbours]) / (apart_m + 100)
         self.neighbour_weights = weights / weights.sum()
         self.level_db = self.transmitter.power_dbm or 0.0

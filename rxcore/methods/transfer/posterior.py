@@ -1,4 +1,4 @@
-"""The fitted Gaussian process of one transmitter, averaged over its hypotheses."""
+"""The posterior predictive distribution of one transmitter: a GP, averaged over particles."""
 
 from __future__ import annotations
 
@@ -17,16 +17,23 @@ from rxcore.methods.transfer.priors import Priors
 from rxcore.methods.transfer.training_set import TrainingSet
 from rxcore.radio.transmitter import Transmitter
 
-# Hypotheses are inferred from at most so many points, about this far apart.
+# SMC evaluates the likelihood thousands of times, at O(n^2) each, so it sees a thinned set. The
+# spacing keeps a long stop from outweighing the rest of the route.
 _MAX_SMC_POINTS, _SMC_SPACING_M = 300, 12.0
-# A point is an outlier if the others miss it by this many robust deviations, and by this much.
+# An outlier's leave-one-out error exceeds both of these. The limit in dB spares ordinary fading in
+# a log with very little noise.
 _OUTLIER_STDS, _OUTLIER_DB = 4.0, 15.0
-_OUTLIER_ROUNDS = 3
-_PAIRS_PER_CHUNK = 1 << 19
+_OUTLIER_ROUNDS = 3  # Each round costs a whole fit.
+_PAIRS_PER_CHUNK = 1 << 19  # Bounds a cross-covariance to about 2 MB.
 
 
 class Posterior:
-    """`weights` holds, per hypothesis, the covariance's inverse times the centred residuals."""
+    """GP regression of each particle's residuals r (Rasmussen and Williams, 2006, algorithm 2.1).
+
+        mean = m + offset + k' K^-1 r        variance = scale^2 (k(x, x) - k' K^-1 k)
+
+    K is common to all particles, and `weights` holds K^-1 r for each.
+    """
 
     def __init__(
         self,
@@ -50,7 +57,7 @@ class Posterior:
         self.handset_variance = float(handset_db.var())
 
     def predict(self, links: LinkFeatures) -> Floats:
-        """Return a new reading's mean, its deviation, and its slope against the latent level."""
+        """Return a new reading's mean and standard deviation, and its slope against excess_db."""
         found = np.empty((3, len(links)), np.float32)
         step = max(_PAIRS_PER_CHUNK // len(self.training), 256)
         for rows, reduction in self.posterior_variance.parts(links):
@@ -58,6 +65,7 @@ class Posterior:
                 part = links if len(chunk) == len(links) else links[chunk]
                 cross, latent_dbm = self._latent(part)
                 variance = gp.variance(part, self.variances) + gp.OFFSET_STD_DB**2
+                # Rounding and subsampling must not take the variance below that of fading.
                 variance = np.maximum(variance - reduction(cross), float(self.variances[-1]))
                 variance += self.handset_variance
                 found[:, chunk] = self.particles.reading_moments(latent_dbm, np.sqrt(variance))
@@ -65,7 +73,7 @@ class Posterior:
         return found
 
     def _latent(self, links: LinkFeatures) -> tuple[Floats, Floats]:
-        """Return the covariance of the evidence with points, and each hypothesis's level there."""
+        """Return the cross-covariance k, and each particle's posterior mean of the latent level."""
         cross = gp.covariance(self.training.links, links, self.variances, gp.OFFSET_STD_DB**2)
         latent_dbm = self.particles.mean_db(links)
         latent_dbm += self.offset_db
@@ -73,7 +81,10 @@ class Posterior:
         return cross, latent_dbm
 
     def covariance(self, links: LinkFeatures) -> Floats:
-        """Return the covariance of new readings: the process's, and that between hypotheses."""
+        """Return the joint covariance of new readings, by the law of total covariance.
+
+        It is the GP's, carried through the mean slope of g, plus that between the particles' means.
+        """
         cross, latent_dbm = self._latent(links)
         reading_dbm, slope = self.particles.reading(latent_dbm)
         whitened, gain = (
@@ -86,13 +97,17 @@ class Posterior:
         return variance * gain[:, None] * gain + np.cov(reading_dbm.T)
 
     def outliers(self) -> NDArray[np.bool_]:
-        """Return which points the others cannot explain."""
+        """Flag points by their leave-one-out errors (Rasmussen and Williams, 2006, equation 5.12).
+
+        error_i = [K^-1 r]_i / [K^-1]_ii        variance_i = 1 / [K^-1]_ii
+        """
         precision = np.square(self.posterior_variance.whiten()).sum(axis=0)
         expected_dbm = self.particles.reading(self.latent_dbm - self.weights / precision)[0]
         error_db = abs(self.training.rx_dbm - expected_dbm.mean(axis=0))
         z_scores = abs(self.weights.mean(axis=0)) / np.sqrt(precision)
+        # From the median absolute deviation. The lower limit spares ordinary points in a close fit.
         robust_std = max(np.median(z_scores) / special.ndtri(0.75), 0.8)
-        # An outlier makes its neighbours look wrong too, so the worst go first.
+        # An outlier inflates its neighbours' errors too, so a round removes only the worst.
         limit = max(_OUTLIER_STDS * robust_std, z_scores.max() / 2)
         return (z_scores > limit) & (error_db > _OUTLIER_DB)
 
@@ -100,14 +115,14 @@ class Posterior:
 def fit_posterior(
     transmitter: Transmitter, priors: Priors, training: TrainingSet, rng: Generator
 ) -> Posterior:
-    """Fit, and fit again without the outliers that the fit shows."""
+    """Fit, remove the outliers, and refit."""
     for rounds_left in range(_OUTLIER_ROUNDS, -1, -1):
         inferred = infer(
             transmitter, priors, training.thinned(_SMC_SPACING_M, _MAX_SMC_POINTS, rng), rng
         )
         posterior = Posterior(transmitter, priors, training, inferred)
         outliers = posterior.outliers()
-        # A few among thousands do not move the hypotheses.
+        # Fewer than one is expected in the thinned set, so the particles need no refit.
         if outliers.any() and outliers.mean() < 1 / _MAX_SMC_POINTS:
             return Posterior(transmitter, priors, training[~outliers], inferred)
         if not outliers.any() or not rounds_left:

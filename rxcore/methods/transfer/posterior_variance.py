@@ -1,4 +1,4 @@
-"""The covariance of the evidence, and how much of a point's variance the evidence explains."""
+"""The Cholesky factor of the training covariance K, and the variance reduction k' K^-1 k."""
 
 from __future__ import annotations
 
@@ -20,15 +20,18 @@ from rxcore.propagation.tiled_field import grouped
 from rxcore.runtime import memory
 from rxcore.runtime.fingerprints import fingerprint
 
+# Trades the error of the predicted variance against time, which grows with the square of this.
 _SAMPLE_SIZE = 256
+# Squares are 64 m to 8 km wide. Smaller ones suit their sample better, but each is factorised.
 _SMALLEST_SQUARE_M, _DOUBLINGS = 64, 7
 
 
 class PosteriorVariance:
-    """The explained variance costs the square of the number of points, for every node of a map.
+    """The variance step of GP regression (Rasmussen and Williams, 2006, algorithm 2.1).
 
-    So each square of ground takes it from a sample: all the points nearby, and ever fewer of those
-    far off. Squares are fixed, and smaller where points are dense. Means always use every point.
+    It costs O(n^2) per predicted point. For a large training set, each square of ground therefore
+    uses a subsample, dense nearby and sparse far off. Squares are fixed in the CRS, and are smaller
+    where the training points are dense. The posterior mean always uses every point.
     """
 
     def __init__(self, priors: Priors, training: TrainingSet, variances: Floats) -> None:
@@ -53,28 +56,28 @@ class PosteriorVariance:
         )
 
     def parts(self, links: LinkFeatures) -> Iterator[tuple[Integers, Callable[[Floats], Floats]]]:
-        """Yield rows of points, and what takes their covariance with the evidence to the answer."""
+        """Yield groups of rows of `links`, each with a function from k to k' K^-1 k.
+
+        Subsamples are drawn by priority sampling (Duffield, Lund and Thorup, 2007), with weights of
+        1 / distance^3. All squares share the random numbers, so adjacent ones draw similar samples.
+        """
         if len(self._training) <= _SAMPLE_SIZE:
             yield np.arange(len(links)), partial(_variance_reduction, slice(None), self.whiten())
             return
         for centre, rows in self._squares(links).items():
-            # A point's chance to be drawn falls with the cube of its distance.
             inverse_weight = (np.hypot(*(self._positions - centre).T) + 1) ** 3
-            by_priority = np.argpartition(inverse_weight * self._uniforms, _SAMPLE_SIZE)
-            sample, threshold = (
-                by_priority[:_SAMPLE_SIZE],
-                (inverse_weight * self._uniforms)[by_priority[_SAMPLE_SIZE]],
-            )
-            # One that stands for several is as much less noisy.
-            noise = self._training.relative_noise[sample] * np.minimum(
-                threshold / inverse_weight[sample], 1
-            )
+            ranks = inverse_weight * self._uniforms
+            order = np.argpartition(ranks, _SAMPLE_SIZE)
+            sample, threshold = order[:_SAMPLE_SIZE], ranks[order[_SAMPLE_SIZE]]
+            # Scale the noise variance by the inclusion probability, to stand for those left out.
+            inclusion = np.minimum(threshold / inverse_weight[sample], 1)
+            noise = self._training.relative_noise[sample] * inclusion
             make = partial(self._whitener, sample, noise)
             whiten = memory.cached(f"{self._key} {centre}", make)
             yield rows, partial(_variance_reduction, sample, whiten)
 
     def _factor(self, rows: Integers | slice, noise: Floats) -> Floats:
-        """Factorise in double precision, since the offset dwarfs the fading of a steady log."""
+        """Factorise in float64, since the offset's variance can far exceed the noise's."""
         covariance = gp.noisy_covariance(self._training.links[rows], self._variances, noise)
         covariance += fixed_covariance(self._priors, self.handset_design[rows])
         return cholesky(covariance).astype(np.float32)
@@ -90,9 +93,8 @@ class PosteriorVariance:
         centres = corners + _SMALLEST_SQUARE_M / 2
         for side_m in _SMALLEST_SQUARE_M * 2 ** np.arange(1, _DOUBLINGS + 1):
             wider = (corners // side_m + 0.5) * side_m
-            is_sparse = (
-                self._tree.query_ball_point(wider, side_m, return_length=True) < _SAMPLE_SIZE / 2
-            )
+            nearby = self._tree.query_ball_point(wider, side_m, return_length=True)
+            is_sparse = nearby < _SAMPLE_SIZE / 2
             centres[is_sparse] = wider[is_sparse]
         return grouped(*centres.astype(np.int64)[square_of].T)
 

@@ -1,4 +1,4 @@
-"""From the network and a fit to maps."""
+"""Predictors that evaluate the network and a fit at points and over grids."""
 
 from __future__ import annotations
 
@@ -22,20 +22,20 @@ from rxcore.methods.transfer.site_encoder import SiteEncoder
 from rxcore.runtime.disk import Arrays
 from rxcore.runtime.threads import on_all_cores_with_torch
 
-_POINTS_PER_CHUNK = 1 << 18
-# The trunk is held for a window, which bounds memory. A block of it is one thread's job.
+_POINTS_PER_CHUNK = 1 << 18  # Bounds the memory of `at`.
+# The trunk's output is held for one window, which bounds memory. A block is one thread's job.
 _WINDOW_NODES, _BLOCK_NODES, _BLOCK_CELLS = 512, 96, 256
 
 
 class NetworkPredictor(Predictor):
-    """The smooth part is worked out on the lattice, and the local branch adds the detail."""
+    """Interpolates `smooth` from the lattice's nodes, and adds the local branch's detail."""
 
     def __init__(self, encoder: SiteEncoder) -> None:
         self.encoder = encoder
 
     @abstractmethod
     def smooth(self, links: LinkFeatures) -> Floats:
-        """Return the mean, the deviation and the weight of the detail, shape (3, points)."""
+        """Return the mean, the standard deviation and the detail's weight, shape (3, points)."""
 
     def _at_nodes(self, hidden: Floats, x: Floats, y: Floats) -> Floats:
         found = self.encoder.outputs(hidden)

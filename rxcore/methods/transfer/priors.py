@@ -1,4 +1,4 @@
-"""What is believed of a transmitter and its log before any reading is seen."""
+"""Prior distributions of the antenna, the receiver and the kernel variances."""
 
 from __future__ import annotations
 
@@ -8,16 +8,19 @@ from rxcore.radio import antenna
 
 
 class NormalPrior(NamedTuple):
-    """A middle value and a standard deviation. For a positive value that is of its logarithm."""
+    """A normal prior or, for a positive quantity, a log-normal one: median * exp(sigma * z)."""
 
     median: float
     sigma: float
 
 
 class Priors(NamedTuple):
-    """Chances are between 0 and 1. docs/accuracy.md says where the values come from."""
+    """A `_chance` is a probability, and a `_spread` or `_error` a standard deviation.
 
-    # The antenna. A mast with no stated azimuth may be a sector all the same.
+    docs/accuracy.md names the values that are chosen on measured sites. The rest are assumptions.
+    """
+
+    # The antenna. A wrong azimuth is uniform, and a mast with no stated azimuth may be a sector.
     azimuth_error_deg: float = 10.0
     wrong_azimuth_chance: float = 0.1
     unstated_sector_chance: float = 0.5
@@ -27,22 +30,25 @@ class Priors(NamedTuple):
     downtilt_error_deg: float = 2.0
     vertical_beamwidth_deg: NormalPrior = NormalPrior(antenna.VERTICAL_BEAMWIDTH_DEG, 0.7)
     vertical_loss_db: NormalPrior = NormalPrior(antenna.SIDE_LOBE_LOSS_DB, 0.6)
-    # How strongly multipath flattens the pattern.
+    # The exponent on `LinkFeatures.concentration`: the larger, the more multipath flattens the
+    # pattern.
     blur: NormalPrior = NormalPrior(0.5, 0.7)
 
-    # How far the physics is followed. With `doubt_chance` it is anywhere from not at all to fully,
-    # as in a log of the serving cell alone, where power hardly falls with distance.
+    # `trust` multiplies the prior mean. It is normal about 1 or, with `doubt_chance`, uniform from
+    # 0 to 1, as in a log of the serving cell alone, where power hardly falls with distance.
     trust_spread: float = 0.1
     doubt_chance: float = 0.2
+    # A fixed factor on the network's gain over free space. Below 1 it makes shadows shallower.
     excess_trust: float = 0.7
 
-    # A noise floor: below a level near the weakest reading, readings follow power at a low slope.
+    # The noise floor is normal about the weakest readings. Below it, readings follow power at a
+    # slope that is log-uniform from `least_slope` to 1.
     floor_chance: float = 0.6
     floor_spread_db: float = 6.0
     least_slope: float = 0.05
 
-    # The standard deviations of the terms of `gp`. Each is known to `term_spread` in its
-    # logarithm, and `scale` multiplies them all.
+    # The median standard deviations of the terms of `gaussian_process`. Each is log-normal with
+    # sigma `term_spread`, and `scale` multiplies them all.
     near_db: float = 2.0
     middle_db: float = 2.5
     far_db: float = 2.5

@@ -1,4 +1,4 @@
-"""The network's view of one site: its trunk on the lattice, and both branches at any point."""
+"""The network applied to one site: its trunk on the lattice, and both branches at any point."""
 
 from __future__ import annotations
 
@@ -18,13 +18,13 @@ from rxcore.propagation.tiled_field import TiledField
 from rxcore.runtime.fingerprints import fingerprint
 from rxcore.runtime.threads import on_all_cores_with_torch
 
-# The layers of so many nodes a side stay in the processor's cache.
+# The activations of a block this many nodes wide stay in the processor's cache.
 _BLOCK_NODES = 144
 
 
 @dataclass(frozen=True, eq=False)
 class SiteEncoder:
-    """Nodes are the cells of a `TiledField`. Only the head is fine-tuned, so trunks are cached."""
+    """Only the head is fine-tuned, so the trunk's output is cached, as a `TiledField` of nodes."""
 
     site: Site
     network: Network
@@ -76,6 +76,6 @@ class SiteEncoder:
         return self.network.detail_db(*inputs).numpy()
 
     def links_at(self, x: Floats, y: Floats) -> LinkFeatures:
-        """Return what the wide branch says of points."""
+        """Return the wide branch's outputs, interpolated to points."""
         found = interpolate_at(lambda *nodes: self.outputs(self.hidden_at(*nodes)), x, y)
         return LinkFeatures.from_outputs(self.site, x, y, found)

@@ -1,4 +1,4 @@
-"""Readings in the form that the Gaussian process takes: not too many, and none counted twice."""
+"""The training set of the Gaussian process: readings, merged to a bounded number of points."""
 
 from __future__ import annotations
 
@@ -11,16 +11,20 @@ import pandas as pd
 from rxcore.geometry.grid import Floats, Integers
 from rxcore.methods.transfer.link_features import LinkFeatures
 
-# Fading is much the same within this distance, so readings from there are averaged.
+# Readings this close repeat one measurement, so they are averaged. A wider square loses detail.
 _MERGE_M = 2.0
+# Exact inference takes O(n^3) time and O(n^2) memory: 50 MB for a covariance of this size.
 MAX_POINTS = 2500
-# However many readings a point averages, this share of one reading's noise stays.
+# The share of the fading variance that is taken to be common to the readings of one spot.
 _MIN_RELATIVE_NOISE = 0.5
 
 
 @dataclass(frozen=True, eq=False)
 class TrainingSet:
-    """A point averages `count` readings, and stands at row `rows` of the transmitter's."""
+    """One row per point, which is the mean of `count` readings.
+
+    `rows` gives each point's position as an index into the transmitter's `Readings`.
+    """
 
     links: LinkFeatures
     rx_dbm: Floats
@@ -42,11 +46,11 @@ class TrainingSet:
 
     @property
     def relative_noise(self) -> Floats:
-        """Each point's fading variance against that of a single reading."""
+        """Each point's noise variance over one reading's: c + (1 - c) / n, for correlation c."""
         return _MIN_RELATIVE_NOISE + (1 - _MIN_RELATIVE_NOISE) / self.count
 
     def handset_design(self) -> Floats:
-        """Return a column per handset, centred so that the map is that of the average one."""
+        """Return a one-hot column per handset, centred so that the map is the average handset's."""
         columns = self.device[:, None] == np.unique(self.device)
         return columns - columns.mean(axis=0)
 
