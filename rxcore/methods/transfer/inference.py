@@ -45,8 +45,8 @@ def infer(
 ) -> InferredParameters:
     """Sample antenna and receiver parameters by tempered SMC, and fit the kernel variances.
 
-    The marginal likelihood of a particle is that of a warped GP (Snelson et al., 2004). With z =
-    g^-1(y), r the centred z - m, and K the covariance, it is, up to a constant:
+    The marginal likelihood of a particle is that of a warped GP (Snelson et al., 2004). With
+    z = g^-1(y), r the centred z - m, and K the covariance, it is, up to a constant:
 
         log L = -r' K^-1 r / (2 scale^2) - (n - 1) log scale - sum(log dg/dz)
 
@@ -121,8 +121,7 @@ def _tempered_smc(log_likelihood: LogLikelihood, rng: Generator) -> Floats:
     normals: Floats = rng.normal(size=(4 * _PARTICLES, DIMENSIONS))
     log_l, inverse_temperature = log_likelihood(normals), 0.0
     while inverse_temperature < 1:
-        # Take the largest step whose effective sample size, sum(w)^2 / sum(w^2), exceeds half the
-        # particles.
+        # Take the largest step that keeps the effective sample size above half the particles.
         steps = (1 - inverse_temperature) * 0.7 ** np.arange(60)
         weights = np.exp(steps[:, None] * (log_l - log_l.max()))
         effective_size = weights.sum(axis=1) ** 2 / (weights**2).sum(axis=1)
