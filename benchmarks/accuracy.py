@@ -20,7 +20,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import torch
-from accuracy_cases import Log, Split, load_judge, real_logs, rms, splits, synthetic_logs
+from accuracy_cases import SITES, Log, Split, load_judge, real_logs, rms, splits, synthetic_logs
 from safetensors.torch import save_file
 
 from rxcore.learning.features import SCALE_DB, Site
@@ -278,8 +278,7 @@ def main() -> None:
     parser.add_argument("tables", nargs="+", choices=["priors", "ablation", "masts", "suggest"])
     args = parser.parse_args()
     judge = load_judge(args.shared)
-    sites = sorted(filter(Path.is_dir, (args.shared / "sites").iterdir()))
-    logs = [log for site in sites for log in real_logs(judge, site)]
+    logs = [log for site in SITES for log in real_logs(judge, args.shared / "sites" / site)]
 
     def cases(of: Any, seed: int, draws: int) -> list[Split]:
         return [split for log in of for split in splits(judge, log, seed, draws)]

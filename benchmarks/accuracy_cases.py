@@ -26,6 +26,8 @@ from rxcore.propagation.tracer.placement import placed
 from rxcore.radio.antenna import Antenna, wrap_deg
 from rxcore.radio.transmitter import Transmitter
 
+# The sites of the tables in docs/. The folder holds others, some with no buildings.
+SITES = ("dortmund", "duke", "utah")
 _HALF_M = 450.0
 _CELLS = 1500
 

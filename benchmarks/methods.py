@@ -15,6 +15,7 @@ import runpy
 from pathlib import Path
 
 import pandas as pd
+from accuracy_cases import SITES
 
 from rxcore.methods import registry
 from rxcore.runtime import events
@@ -34,7 +35,7 @@ def judge(shared: Path, method: str, short: bool) -> pd.DataFrame:
         rows = [
             row | {"method": method, "run": run}
             for run in (["short"] if short or method in SLOW else RUNS)
-            for site in sorted(filter(Path.is_dir, (shared / "sites").iterdir()))
+            for site in (shared / "sites" / name for name in SITES)
             for row in judge_site(site, argparse.Namespace(method=method, seed=0, **RUNS[run]))
         ]
     means = pd.DataFrame(rows).groupby(["method", "run", "site", "case"]).rxcore.mean()
