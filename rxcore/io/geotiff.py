@@ -168,7 +168,9 @@ def read_geotiff(path: StrPath) -> Raster:
                     "Choose the GeoTIFF from simulate or predict."
                 )
             crs, metadata = CRS(f.crs.to_wkt()), json.loads(f.tags()[_TAG])
-            raster = Raster(grid, crs, band_buffers(f.descriptions, grid.shape), metadata)
+            raster = Raster(
+                grid, crs, band_buffers(dict.fromkeys(f.descriptions, grid.shape)), metadata
+            )
             for name, cells, values in _blocks(file, raster):
                 raster.band(name)[cells] = values
     except (*_GDAL_ERRORS, json.JSONDecodeError) as error:

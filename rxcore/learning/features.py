@@ -1,4 +1,4 @@
-"""The maps that the network reads."""
+"""The network's input features: rasters of the simulation, the obstacles and the geometry."""
 
 from __future__ import annotations
 
@@ -24,15 +24,18 @@ from rxcore.runtime.threads import on_all_cores
 
 WIDE_M = LATTICE_M  # The network reads the tracer's own nodes.
 WIDE_CHANNELS = 28
-# Losses beyond free space are cut off here, and divided by the scale to be of order one.
+# Losses beyond free space are clipped here, since scatter that no map shows fills deeper shadows.
+# They are divided by the scale to be of order one.
 DEEPEST_DB, SCALE_DB = 70.0, 20.0
+# The roofs within this distance decide whether a mast is above the skyline.
 _NEIGHBOURHOOD_M = 100.0
+# The features of so many nodes a side stay in the processor's cache.
 _BLOCK_NODES = 144
 
 
 @dataclass(frozen=True, eq=False)
 class Site:
-    """A mast in its surroundings. It is simulated as isotropic: the antenna is fitted later."""
+    """A mast in its surroundings. Its features are isotropic, so all its sectors share them."""
 
     environment: Environment
     transmitter: Transmitter
@@ -64,7 +67,7 @@ class Site:
         return (x - self.mast.x).astype(np.float32), (y - self.mast.y).astype(np.float32)
 
     def free_space_db(self, x: Floats, y: Floats) -> Floats:
-        """Return the path gain with nothing in the way."""
+        """Return Friis's path gain at the mast's band."""
         east, north = self.offset_m(x, y)
         length_m2 = np.maximum(
             east**2 + north**2 + np.square(self.drop_m(x, y), dtype=east.dtype), 1

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-import itertools
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -13,11 +13,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rxcore.geometry.environment import Environment
-from rxcore.geometry.grid import Floats, Grid
-from rxcore.mapping.distant import Distant
+from rxcore.geometry.grid import Floats, Grid, Integers
+from rxcore.mapping.coarse import CoarseSum
 from rxcore.mapping.options import MapOptions
 from rxcore.mapping.probability import probability_above
-from rxcore.mapping.ranges import Reach, Turn, reaches, turns
+from rxcore.mapping.ranges import Ranges, map_ranges
+from rxcore.mapping.schedule import Pass, schedule
 from rxcore.mapping.servers import Servers
 from rxcore.mapping.tiles import STEPS_PER_DB, packed_tile, unpacked
 from rxcore.methods.protocol import Estimate, Predictor
@@ -48,9 +49,9 @@ class Source(NamedTuple):
 
 @dataclass
 class Mapper:
-    """Makes one map. Transmitters take turns, so that each is traced once.
+    """Makes one map. Masts are computed one after another, each with all its sectors.
 
-    `scale` is the quantity that sets the noise. Memory holds one tile; the rest is on buffers.
+    `scale` is the quantity that sets the noise. Only a few tiles are in memory at once.
     """
 
     environment: Environment
@@ -61,8 +62,9 @@ class Mapper:
     options: MapOptions
     _layers: dict[str, BandBuffer] = field(init=False)
     _tiles: list[Grid] = field(init=False)
-    _detail: Reach = field(init=False)
-    _rough: Reach = field(init=False)
+    _detail: Ranges = field(init=False)
+    _full: Ranges = field(init=False)
+    _layer_of: Integers = field(init=False)
 
     def bands(self) -> dict[str, BandBuffer]:
         """Compute the map, and return its bands in order."""
@@ -71,10 +73,20 @@ class Mapper:
         names += ["probability"] if self.options.threshold_dbm is not None else []
         if self.options.per_transmitter:
             names += [_own_band(source.transmitter) for source in self.sources]
-        working = _SERVER_BANDS if self._is_network else ()
-        self._layers = band_buffers(dict.fromkeys([*names, *working]), self.grid.shape)
-        self._tiles = self.grid.tiles(self.options.tile_cells)
-        self._paint()
+        transmitters, options = [source.transmitter for source in self.sources], self.options
+        self._detail, self._full = map_ranges(
+            transmitters, options.range_m, options.noise_figure_db
+        )
+        passes = schedule(transmitters, self._detail, self._full, self.grid, options.tile_cells)
+        self._layer_of = np.zeros(len(transmitters) + 1, np.int64)
+        for each in passes:
+            for layer, indices in enumerate(each.channels):
+                self._layer_of[np.add(indices, 1)] = layer
+        shapes: dict[str, tuple[int, ...]] = dict.fromkeys(names, self.grid.shape)
+        if self._is_network:
+            shapes["rivals_mw"] = int(self._layer_of.max()) + 1, *self.grid.shape
+        self._layers, self._tiles = band_buffers(shapes), self.grid.tiles(options.tile_cells)
+        self._merge_all(passes)
         if sum(self._finish(tile, names) for tile in events.track(self._tiles, "Combining")):
             names.append(UNREACHED)
             self._mark_unreached()
@@ -92,94 +104,120 @@ class Mapper:
     def _view(self, name: str, window: Grid) -> Floats:
         return self._layers[name].view()[self.grid.slices(window)]
 
-    def _servers(self, window: Grid) -> Servers:
-        return Servers(*(self._view(name, window) for name in _SERVER_BANDS))
+    def _servers(self) -> Servers:
+        return Servers._make(
+            [*(self._layers[name].view() for name in _SERVER_BANDS), self._layer_of]
+        )
 
     def _interior(self, tile: Grid) -> NDArray[np.bool_]:
         return self.environment.buildings.heights_m(tile) > 0
 
-    def _paint(self) -> None:
-        """Compute the windows of one transmitter after another, and merge them meanwhile."""
-        masts, options = [source.transmitter for source in self.sources], self.options
-        self._detail, self._rough = reaches(masts, options.range_m, options.noise_figure_db)
-        channels = turns(masts, self._detail, self._rough, self.grid, options.tile_cells)
-        jobs = [
-            Job(fingerprint(self.sources[turn.number].key, window), (turn.number, window))
-            for turn in itertools.chain(*channels)
-            for window in turn.rough + turn.detail
+    def _merge_all(self, passes: list[Pass]) -> None:
+        """Compute one window after another, and merge each while the next is computed."""
+        batches = [
+            [
+                Job(fingerprint(self.sources[index].key, window), (index, window))
+                for index in indices
+            ]
+            for each in passes
+            for mast in each.masts
+            for window, indices in [*mast.coarse.items(), *mast.detail.items()]
         ]
         predictors = [source.predictor for source in self.sources]
-        results = run_jobs(packed_tile, predictors, jobs, options.scheduler)
-        packed = (next(results) for _ in events.track(jobs, "Mapping"))
+        results = run_jobs(packed_tile, predictors, batches, self.options.scheduler)
+        packed = (next(results) for _ in events.track(range(sum(map(len, batches))), "Mapping"))
         with contextlib.closing(results), one_behind() as later:
-            for channel in channels:
-                distant = Distant([window for turn in channel for window in turn.rough])
-                for index, rough, detail in channel:
-                    later(self._add_rough, distant, index, [(each, next(packed)) for each in rough])
-                    for window in detail:
-                        later(self._add_detail, index, window, next(packed))
+            for each in passes:
+                sums = self._coarse_sums(each)
+                for mast in each.masts:
+                    parts = defaultdict(list)
+                    for window, indices in mast.coarse.items():
+                        for index in indices:
+                            parts[index].append((window, next(packed)))
+                    for index, own in parts.items():
+                        later(self._add_coarse, sums[self._layer_of[index + 1]], index, own)
+                    for window, indices in mast.detail.items():
+                        for index in indices:
+                            later(self._add_detail, index, window, next(packed))
                 if self._is_network:
-                    later(self._close_channel, channel, distant)
+                    later(self._close_pass, each, sums)
             next(packed, None)  # Reports the last job as done.
 
-    def _estimate(self, index: int, window: Grid, packed: Arrays, reach: Reach) -> Estimate:
+    def _coarse_sums(self, work: Pass) -> list[CoarseSum]:
+        windows: list[list[Grid]] = [[] for _ in work.channels]
+        for mast in work.masts:
+            for window, indices in mast.coarse.items():
+                for index in indices:
+                    windows[self._layer_of[index + 1]].append(window)
+        return [CoarseSum(each, len(self.sources)) for each in windows]
+
+    def _estimate(self, index: int, window: Grid, packed: Arrays, ranges: Ranges) -> Estimate:
         estimate = unpacked(packed, self.sources[index].offset_db)
-        estimate.rx_dbm[~reach.counts(index, window)] = np.nan
+        estimate.rx_dbm[~ranges.counts(index, window)] = np.nan
         return estimate
 
     def _add_detail(self, index: int, window: Grid, packed: Arrays) -> None:
         rx_dbm, std_db = self._estimate(index, window, packed, self._detail)
-        mast = self.sources[index].transmitter
-        self._enter_buildings(rx_dbm, std_db, mast, window)
+        transmitter = self.sources[index].transmitter
+        self._enter_buildings(rx_dbm, std_db, transmitter, window)
         if self.options.per_transmitter:
-            np.copyto(self._view(_own_band(mast), window), rx_dbm, where=~np.isnan(rx_dbm))
+            np.copyto(self._view(_own_band(transmitter), window), rx_dbm, where=~np.isnan(rx_dbm))
         if self._is_network:
-            self._servers(window).add(index + 1, rx_dbm, std_db)
+            self._servers().add(self.grid.slices(window), index + 1, rx_dbm, std_db)
         else:
             self._view("rx_dbm", window)[...] = rx_dbm
             self._view("std_db", window)[...] = std_db
 
-    def _add_rough(self, distant: Distant, index: int, parts: list[tuple[Grid, Arrays]]) -> None:
-        """Add a transmitter to its channel's distant ones, where it is not mapped in detail."""
+    def _add_coarse(self, coarse: CoarseSum, index: int, parts: list[tuple[Grid, Arrays]]) -> None:
+        """Add a transmitter to its channel's coarse sum, where it is not mapped in detail."""
         estimates = [
-            (window, self._estimate(index, window, packed, self._rough)) for window, packed in parts
+            (window, self._estimate(index, window, packed, self._full)) for window, packed in parts
         ]
         if self.options.per_transmitter:
             self._fill_own_band(index, estimates)
         for window, (rx_dbm, std_db) in estimates:
             rx_dbm[self._detail.counts(index, window)] = np.nan
-            distant.add(window, index + 1, rx_dbm, std_db)
+            coarse.add(window, index + 1, rx_dbm, std_db)
 
-    def _fill_own_band(self, index: int, rough: list[tuple[Grid, Estimate]]) -> None:
+    def _fill_own_band(self, index: int, nodes: list[tuple[Grid, Estimate]]) -> None:
         """Interpolate a transmitter's own nodes. Its detail is then written over them."""
-        alone, mast = Distant([window for window, _ in rough]), self.sources[index].transmitter
-        for window, estimate in rough:
+        alone, transmitter = (
+            CoarseSum([window for window, _ in nodes], len(self.sources)),
+            self.sources[index].transmitter,
+        )
+        for window, estimate in nodes:
             alone.add(window, index + 1, *estimate)
         for window, (_, rx_dbm, std_db, _) in alone.over(self._tiles):
-            self._enter_buildings(rx_dbm, std_db, mast, window, is_far=True)
-            self._view(_own_band(mast), window)[...] = rx_dbm
+            self._enter_buildings(rx_dbm, std_db, transmitter, window, is_far=True)
+            self._view(_own_band(transmitter), window)[...] = rx_dbm
 
-    def _close_channel(self, channel: list[Turn], distant: Distant) -> None:
-        any_mast = self.sources[channel[0].number].transmitter
-        for window, (server, rx_dbm, std_db, others) in distant.over(self._tiles):
-            self._enter_buildings(rx_dbm, std_db, any_mast, window, is_far=True)
-            self._servers(window).add(server, rx_dbm, std_db, others)
-        boxes = [window.bounds for turn in channel for window in turn.rough + turn.detail]
+    def _close_pass(self, work: Pass, sums: list[CoarseSum]) -> None:
+        for channel, coarse in zip(work.channels, sums, strict=True):
+            transmitter = self.sources[channel[0]].transmitter
+            for window, (server, rx_dbm, std_db, others) in coarse.over(self._tiles):
+                self._enter_buildings(rx_dbm, std_db, transmitter, window, is_far=True)
+                self._servers().add(self.grid.slices(window), server, rx_dbm, std_db, others)
+        boxes = [window.bounds for mast in work.masts for window in mast.coarse | mast.detail]
         for tile in self._tiles:
             if any(map(tile.within, boxes)):
-                self._servers(tile).close_channel()
+                self._servers().close_channels(self.grid.slices(tile))
 
     def _enter_buildings(
-        self, rx_dbm: Floats, std_db: Floats, mast: Transmitter, window: Grid, is_far: bool = False
+        self,
+        rx_dbm: Floats,
+        std_db: Floats,
+        transmitter: Transmitter,
+        window: Grid,
+        is_far: bool = False,
     ) -> None:
         """Take the entry loss off, if interiors are mapped. Paths from far off arrive level."""
         if not self.options.indoor:
             return
         rows, columns = cells = np.nonzero(self._interior(window))
         x, y = window.axes()
-        place = self.environment, mast, x[columns], y[rows], self.rx_height_m
+        place = self.environment, transmitter, x[columns], y[rows], self.rx_height_m
         angle_deg = 0.0 if is_far else elevation_deg(*place)
-        loss_db, spread_db = entry_loss(mast.frequency_mhz, self.options.indoor, angle_deg)
+        loss_db, spread_db = entry_loss(transmitter.frequency_mhz, self.options.indoor, angle_deg)
         rx_dbm[cells] -= loss_db
         std_db[cells] = np.hypot(std_db[cells], spread_db)
 
@@ -187,7 +225,8 @@ class Mapper:
         """Derive the remaining bands, blank interiors, and count cells that nothing reaches."""
         rx_dbm, std_db = self._view("rx_dbm", tile), self._view("std_db", tile)
         if self._is_network:
-            self._view("sinr_db", tile)[...] = self._servers(tile).sinr_db(self._noise_dbm)
+            sinr_db = self._servers().sinr_db(self.grid.slices(tile), self._noise_dbm)
+            self._view("sinr_db", tile)[...] = sinr_db
         if (threshold_dbm := self.options.threshold_dbm) is not None:
             self._view("probability", tile)[...] = probability_above(rx_dbm, std_db, threshold_dbm)
         unreached, left_out = np.isnan(rx_dbm), self._left_out(tile)
@@ -212,5 +251,5 @@ class Mapper:
             self._view(UNREACHED, tile)[...] = np.where(self._left_out(tile), np.nan, unreached)
 
 
-def _own_band(mast: Transmitter) -> str:
-    return f"rx_dbm:{mast.tx_id}"
+def _own_band(transmitter: Transmitter) -> str:
+    return f"rx_dbm:{transmitter.tx_id}"

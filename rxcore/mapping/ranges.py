@@ -1,24 +1,21 @@
-"""Where each transmitter of a network counts: in detail near it, and roughly farther out."""
+"""Where each transmitter of a network counts: in detail near it, and coarsely farther out."""
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from operator import methodcaller
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from rxcore.geometry.grid import Floats, Grid
-from rxcore.mapping.distant import rough_grid
 from rxcore.radio.link_budget import budget_range_m
 from rxcore.radio.transmitter import Transmitter
 
 # The first ring of a hexagonal network.
 _NEIGHBOUR_SITES, _SITE_M = 6, 50.0
-# With no more sites than this, a second and rough pass would cost about what it saves.
+# With no more sites than this, a second and coarse pass would cost about what it saves.
 _FEW_SITES = 12
 # A site whose budget is shorter by more than this, which is 7 dB, takes no ground from a mast.
 _PEER_RATIO = 1.5
@@ -27,14 +24,15 @@ _RANGE_STEP = 1.2
 # Less detail than this would save little, since tracing the mast then costs the most.
 _LEAST_DETAIL_M = 1000.0
 # So much farther out there are about forty sites.
-_ROUGH_RATIO = 2.4
+_FULL_RATIO = 2.4
 # Far from every mast, those count that are at most this many times as far as the nearest.
 _RIVAL_RATIO = 1.5
+# Ranges are decided for blocks of ground, so that windows and their cache keys seldom change.
 _BLOCK_M = 64.0
 
 
 @dataclass(frozen=True, eq=False)
-class Reach:
+class Ranges:
     """Which transmitters count at which cells. The answer for a cell does not depend on its grid.
 
     A stated range is a circle. With `fill`, it is a square, which wastes no part of a window, and
@@ -99,9 +97,9 @@ def _blocks(grid: Grid) -> list[tuple[Floats, NDArray[np.intp]]]:
     ]
 
 
-def reaches(
+def map_ranges(
     transmitters: Sequence[Transmitter], range_m: float | None, noise_figure_db: float
-) -> tuple[Reach, Reach]:
+) -> tuple[Ranges, Ranges]:
     """Return where transmitters are mapped in detail, and where they count at all.
 
     Detail for a fixed number of neighbours keeps the cost per cell fixed. With few sites,
@@ -109,41 +107,12 @@ def reaches(
     """
     x, y = places = np.array([(each.x, each.y) for each in transmitters]).T
     if range_m:
-        return (Reach(x, y, np.full(len(x), range_m), fill=False),) * 2
+        return (Ranges(x, y, np.full(len(x), range_m), fill=False),) * 2
     budget_m = np.array([budget_range_m(each, noise_figure_db) for each in transmitters])
     neighbour_m = _neighbour_m(places.T, budget_m)
     detail_m = _stepped(np.maximum(neighbour_m, np.minimum(budget_m, _LEAST_DETAIL_M)))
-    rough_m = np.maximum(_ROUGH_RATIO * detail_m, _stepped(budget_m))
-    return Reach(x, y, detail_m, fill=True), Reach(x, y, rough_m, fill=True)
-
-
-class Turn(NamedTuple):
-    """A transmitter's windows of the rough grid, and of the map's tiles."""
-
-    number: int
-    rough: list[Grid]
-    detail: list[Grid]
-
-
-def turns(
-    transmitters: Sequence[Transmitter], detail: Reach, rough: Reach, grid: Grid, tile_cells: int
-) -> list[list[Turn]]:
-    """Return each channel's turns. The farthest window is first, so that its trace serves all."""
-    found = [Turn(index, [], []) for index in range(len(transmitters))]
-    for tile in grid.tiles(tile_cells):
-        for index, window in detail.windows(tile).items():
-            found[index].detail.append(window)
-    for tile in rough_grid(grid).tiles(tile_cells) if rough is not detail else ():
-        for index, window in rough.windows(tile).items():
-            found[index].rough.append(window)
-    channels = defaultdict(list)
-    for turn, mast in zip(found, transmitters, strict=True):
-        if all(detail.counts(turn.number, window).all() for window in turn.rough):
-            turn.rough.clear()
-        for windows in (turn.rough, turn.detail):
-            windows.sort(key=methodcaller("farthest_m", mast.x, mast.y), reverse=True)
-        channels[round(1000 * mast.frequency_mhz)].append(turn)
-    return list(channels.values())
+    full_m = np.maximum(_FULL_RATIO * detail_m, _stepped(budget_m))
+    return Ranges(x, y, detail_m, fill=True), Ranges(x, y, full_m, fill=True)
 
 
 def _neighbour_m(places: Floats, budget_m: Floats) -> Floats:

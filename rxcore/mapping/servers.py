@@ -5,16 +5,20 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from rxcore.geometry.grid import Floats
+from rxcore.geometry.grid import Floats, Integers, Slices
 
 
 class Servers(NamedTuple):
     """What is known of each cell so far, in arrays that start as NaN and change in place.
 
-    Add the transmitters of one channel, close it, and go on to the next. One running sum,
-    `rivals_mw`, then serves every channel, so memory grows with neither transmitters nor channels.
-    `interference_mw` is NaN while the best server's channel is open.
+    Servers are numbered from 1. Add all those of a few channels, close these channels, and go on
+    to the next few, so that memory grows with neither transmitters nor channels. `rivals_mw` has a
+    layer for each open channel, which sums all its servers but the cell's best one; `layer_of`
+    gives each server's. `interference_mw` is NaN while the best server's channel is open.
+
+    The methods import their kernels late, since reading a finished map needs no numba.
     """
 
     rx_dbm: Floats
@@ -22,43 +26,56 @@ class Servers(NamedTuple):
     best_server: Floats
     interference_mw: Floats
     rivals_mw: Floats
+    layer_of: Integers
+
+    @classmethod
+    def empty(cls, shape: tuple[int, int], layer_of: Integers) -> Servers:
+        """Return servers in memory."""
+        sums = np.full((5 + layer_of.max(), *shape), np.nan, np.float32)
+        return cls(sums[0], sums[1], sums[2], sums[3], sums[4:], layer_of)
 
     def add(
-        self, server: Floats | int, rx_dbm: Floats, std_db: Floats, others: Floats | float = 0.0
+        self,
+        cells: Slices,
+        server: ArrayLike,
+        rx_dbm: Floats,
+        std_db: ArrayLike,
+        others: ArrayLike = 0,
     ) -> None:
-        """Add a transmitter's map, which is NaN where it does not reach.
+        """Add a transmitter's levels over some cells, which are NaN where it does not count.
 
-        It may be the strongest of several at each cell. `others` is then their share of its power.
+        It may be the strongest of several on one channel. `others` is then their power over its.
         """
-        from rxcore.mapping.merging import merge  # It brings numba, which reading a map does not.
+        from rxcore.mapping.merging import merge
 
-        inputs = (server, rx_dbm, std_db, milliwatts(rx_dbm), others)
-        merge(
-            tuple(self),
-            tuple(np.broadcast_to(np.asarray(each, np.float32), rx_dbm.shape) for each in inputs),
-        )
+        inputs = (np.asarray(each, np.float32) for each in (server, rx_dbm, std_db, others))
+        merge(self, _window(cells), tuple(np.broadcast_to(each, rx_dbm.shape) for each in inputs))
 
-    def close_channel(self) -> None:
-        """Settle the interference where this channel serves, and clear its sum."""
-        np.copyto(self.interference_mw, self.rivals_mw, where=np.isnan(self.interference_mw))
-        self.rivals_mw[...] = np.nan
+    def close_channels(self, cells: Slices) -> None:
+        """Settle the interference where the open channels serve, and clear their sums."""
+        from rxcore.mapping.merging import settle
 
-    def sinr_db(self, noise_dbm: Floats) -> Floats:
+        settle(self, _window(cells))
+        self.rivals_mw[:, cells[0], cells[1]] = np.nan
+
+    def sinr_db(self, cells: Slices, noise_dbm: Floats) -> Floats:
         """Return the best server's SINR, given the noise of servers 1, 2 and so on."""
-        server = np.fmax(self.best_server, 1).astype(np.intp) - 1
-        noise_mw = milliwatts(noise_dbm).astype(np.float32)[server]
-        return self.rx_dbm - 10 * np.log10(self.interference_mw + noise_mw)
+        from rxcore.mapping.merging import fill_sinr_db
+
+        sinr_db = np.empty_like(self.rx_dbm[cells], order="C")
+        fill_sinr_db(self, _window(cells), noise_dbm.astype(np.float32), sinr_db)
+        return sinr_db
+
+
+def _window(cells: Slices) -> tuple[int, int, int, int]:
+    return cells[0].start, cells[0].stop, cells[1].start, cells[1].stop
 
 
 def warm_up() -> None:
-    """Compile the kernel for a whole map and for a window, which differ in their strides."""
-    for columns in (3, 2):
-        sums = np.zeros((len(Servers._fields), 2, 3), np.float32)[..., :columns]
-        levels = np.zeros((2, columns), np.float32)
-        Servers(*sums).add(1, levels, levels)
-        Servers(*sums).add(levels, levels, levels, levels)
-
-
-def milliwatts(power_dbm: Floats) -> Floats:
-    """Convert from dBm."""
-    return np.exp(power_dbm * np.float32(np.log(10) / 10))
+    """Compile the kernels, for one transmitter and for the strongest of several."""
+    servers, cells = Servers.empty((2, 2), np.zeros(2, np.int64)), (slice(0, 2), slice(0, 2))
+    levels = np.ones((2, 2), np.float32)
+    servers.add(cells, 1, levels, levels)
+    servers.add(cells, levels, levels, levels, levels)
+    servers.close_channels(cells)
+    servers.sinr_db(cells, np.zeros(1))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import threading
 import warnings
 from collections import deque
@@ -17,7 +18,7 @@ from rxcore.runtime.version import __version__
 
 CONNECT_TIMEOUT_S = 10
 # Enough to keep every worker busy, and few enough that finished results do not pile up.
-_JOBS_AHEAD_PER_WORKER = 4
+_BATCHES_AHEAD_PER_WORKER = 4
 # A job uses every core itself, so a worker with several threads would only multiply its memory.
 _ONE_AT_A_TIME = threading.Lock()
 
@@ -30,18 +31,24 @@ class Job(NamedTuple):
 
 
 def run_jobs(
-    compute: Callable[..., Arrays], shared: Any, jobs: Sequence[Job], scheduler: str | None = None
+    compute: Callable[..., Arrays],
+    shared: Any,
+    batches: Sequence[Sequence[Job]],
+    scheduler: str | None = None,
 ) -> Generator[Arrays, None, None]:
-    """Yield `compute(shared, *job.arguments)` for each job, computing only what is not cached."""
+    """Yield `compute(shared, *job.arguments)` for each job, computing only what is not cached.
+
+    The jobs of a batch run in one process, and so share what is in its memory cache.
+    """
     if scheduler:
-        yield from _run_on_cluster(compute, shared, jobs, scheduler)
+        yield from _run_on_cluster(compute, shared, batches, scheduler)
     else:
-        for job in jobs:
+        for job in itertools.chain(*batches):
             yield disk.cached(job.key, partial(compute, shared, *job.arguments))
 
 
 def _run_on_cluster(
-    compute: Callable[..., Arrays], shared: Any, jobs: Sequence[Job], scheduler: str
+    compute: Callable[..., Arrays], shared: Any, batches: Sequence[Sequence[Job]], scheduler: str
 ) -> Iterator[Arrays]:
     with _connect(scheduler) as client:
 
@@ -52,20 +59,26 @@ def _run_on_cluster(
                 warnings.filterwarnings("ignore", "Sending large graph")
                 return client.submit(lambda: [shared], pure=False)
 
-        def start(job: Job) -> Callable[[], Arrays]:
-            if (arrays := disk.load(job.key)) is not None:
-                return lambda: arrays
-            work = partial(_work, compute, job.arguments, engine_fingerprint())
-            return partial(_collect, job, client.submit(work, send_shared(), pure=False), scheduler)
+        def start(batch: Sequence[Job]) -> Callable[[], list[Arrays]]:
+            held = [disk.load(job.key) for job in batch]
+            missing = [job for job, arrays in zip(batch, held, strict=True) if arrays is None]
+            work = partial(_work, compute, missing, engine_fingerprint())
+            future = client.submit(work, send_shared(), pure=False) if missing else None
 
-        ahead = _JOBS_AHEAD_PER_WORKER * max(1, len(client.nthreads()))
-        pending: deque[Callable[[], Arrays]] = deque()
-        for job in jobs:
-            pending.append(start(job))
+            def finish() -> list[Arrays]:
+                computed = iter(_collect(missing, future, scheduler) if missing else ())
+                return [next(computed) if arrays is None else arrays for arrays in held]
+
+            return finish
+
+        ahead = _BATCHES_AHEAD_PER_WORKER * max(1, len(client.nthreads()))
+        pending: deque[Callable[[], list[Arrays]]] = deque()
+        for batch in batches:
+            pending.append(start(batch))
             if len(pending) > ahead:
-                yield pending.popleft()()
+                yield from pending.popleft()()
         while pending:
-            yield pending.popleft()()
+            yield from pending.popleft()()
 
 
 def _connect(scheduler: str) -> Any:
@@ -83,9 +96,9 @@ def _connect(scheduler: str) -> Any:
 
 
 def _work(
-    compute: Callable[..., Arrays], arguments: tuple[Any, ...], engine: str, shared: list[Any]
-) -> tuple[Arrays, list[events.Event]]:
-    """Run on a worker, and return what the job had to say along with its result."""
+    compute: Callable[..., Arrays], jobs: list[Job], engine: str, shared: list[Any]
+) -> tuple[list[Arrays], list[events.Event]]:
+    """Run on a worker, and return the results with the events that they raised."""
     if engine != engine_fingerprint():  # Its results would be cached as those of the client.
         raise RxcoreError(
             f"A Dask worker has rxcore {__version__}, with other source or weights than here. "
@@ -93,14 +106,14 @@ def _work(
         )
     said: list[events.Event] = []
     with _ONE_AT_A_TIME, events.listening(said.append):
-        return compute(shared[0], *arguments), said
+        return [compute(shared[0], *job.arguments) for job in jobs], said
 
 
-def _collect(job: Job, future: Any, scheduler: str) -> Arrays:
+def _collect(jobs: list[Job], future: Any, scheduler: str) -> list[Arrays]:
     from distributed import CancelledError, KilledWorker
 
     try:
-        arrays, said = future.result()
+        results, said = future.result()
     except (CancelledError, KilledWorker, OSError, ImportError) as error:
         raise RxcoreError(
             f"The cluster at {scheduler} could not finish a job: {error} "
@@ -109,5 +122,6 @@ def _collect(job: Job, future: Any, scheduler: str) -> Arrays:
     for event in said:
         if event["event"] != "progress":
             events.emit(event)
-    disk.store(job.key, arrays)
-    return arrays
+    for job, arrays in zip(jobs, results, strict=True):
+        disk.store(job.key, arrays)
+    return results

@@ -3,7 +3,8 @@ import pandas as pd
 import pytest
 
 import rxcore
-from rxcore.propagation.tracer import simulation
+from rxcore.mapping import schedule
+from rxcore.propagation.tracer import simulation, tracing
 from rxcore.runtime import buffers
 from tests import town
 
@@ -30,7 +31,7 @@ def traced(monkeypatch, empty_cache):
         calls.append(transmitter.tx_id)
         return gain_over(environment, transmitter, *rest)
 
-    monkeypatch.setattr(simulation, "gain_over", spy)
+    monkeypatch.setattr("rxcore.methods.simulation.gain_over", spy)
     return calls
 
 
@@ -152,6 +153,49 @@ def test_changing_one_mast_recomputes_only_that_mast(traced):
     changed = TABLE.assign(height_m=[15, 15, 22], power_dbm=[30, 20, 20], tx_id=["a", "new", "c"])
     simulate(changed)
     assert traced == ["b", "a", "c", "c"]
+
+
+@pytest.mark.parametrize("method", ["simulate", "simulation", "transfer"])
+def test_a_mast_is_traced_once_however_its_sectors_change(empty_cache, monkeypatch, method):
+    lattices, trace_lattice = [], tracing.trace_lattice
+    monkeypatch.setattr(
+        tracing, "trace_lattice", lambda *a: lattices.append(a) or trace_lattice(*a)
+    )
+    sectors = TABLE.iloc[[0] * 4].assign(
+        tx_id=list("wxyz"), azimuth_deg=[0, 90, 180, 270], frequency_mhz=[1810, 1850, 1810, 1870]
+    )
+
+    def mapped(table):
+        if method == "simulate":
+            return simulate(table).rx_dbm
+        return rxcore.fit(SCENE, table, method=method).predict(town.BOUNDS, resolution_m=2).rx_dbm
+
+    before = mapped(sectors)
+    after = mapped(sectors.assign(azimuth_deg=[40, 90, 180, 270], downtilt_deg=[4, 9, 4, 4]))
+    assert len(lattices) == 1 and np.nanmax(abs(after - before)) > 3
+
+
+def test_sectors_on_several_channels_give_the_sinr_of_their_own_maps(monkeypatch):
+    monkeypatch.setattr(schedule, "MOST_CHANNELS", 2)
+    mhz = np.array([1810, 1850, 1870] * 2)
+    table = TABLE.iloc[[0, 0, 0, 1, 1, 1]].assign(
+        tx_id=range(6), azimuth_deg=[0, 120, 240] * 2, frequency_mhz=mhz
+    )
+    coverage = simulate(table, per_transmitter=True)
+    outdoor = np.isfinite(coverage.rx_dbm)
+    own_mw = 10 ** (np.array([coverage.band(f"rx_dbm:{n}")[outdoor] for n in range(6)]) / 10.0)
+    best, cells = coverage.best_server[outdoor].astype(int) - 1, np.arange(outdoor.sum())
+    sinr_db = 10 * np.log10(own_mw.max(axis=0) / (own_mw[(best + 3) % 6, cells] + 10**-9.399))
+    np.testing.assert_allclose(coverage.sinr_db[outdoor], sinr_db, atol=0.02)
+    assert set(best) == set(range(6))
+
+
+def test_a_carrier_that_shares_a_band_is_within_half_a_decibel_of_its_own_trace():
+    pair = TABLE.iloc[[0, 0]].assign(tx_id=["low", "high"], frequency_mhz=[3500, 3770])
+    shared = simulate(pair, per_transmitter=True).band("rx_dbm:low")
+    error_db = abs(shared - simulate(pair.head(1)).rx_dbm)
+    assert np.nanmin(error_db) < 0.01 < np.nanmax(error_db)
+    assert np.nanquantile(error_db, 0.99) < 0.5
 
 
 def test_an_interrupted_job_resumes_from_its_finished_tiles(traced):

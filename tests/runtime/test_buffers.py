@@ -21,4 +21,4 @@ def test_views_share_cells_that_start_as_nan(on_disk):
 def test_a_map_that_the_disk_cannot_hold_is_refused_before_it_is_written(monkeypatch):
     monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=1e9))
     with pytest.raises(RxcoreError, match=r"needs 3\.2 GB.*1\.0 GB are free"):
-        band_buffers(["a", "b"], (20_000, 20_000))
+        band_buffers(dict.fromkeys("ab", (20_000, 20_000)))

@@ -26,11 +26,13 @@ def test_results_come_in_order_with_their_warnings_and_are_cached(cluster):
             events.warn("Five is odd.")
         return {"value": np.array(scale * number), "process": np.array(os.getpid())}
 
-    work = [jobs.Job(str(number), (number,)) for number in range(30)]
+    work = [[jobs.Job(str(n), (n,)) for n in range(first, first + 3)] for first in range(0, 30, 3)]
+    next(jobs.run_jobs(compute, 10, [work[0][1:]], cluster.scheduler_address))
     with pytest.warns(rxcore.RxcoreWarning, match="Five"):
         results = list(jobs.run_jobs(compute, 10, work, cluster.scheduler_address))
     assert [result["value"] for result in results] == list(range(0, 300, 10))
     assert os.getpid() not in [result["process"] for result in results]
+    assert len({int(result["process"]) for result in results[3:6]}) == 1
     np.testing.assert_equal(list(jobs.run_jobs(pytest.fail, None, work)), results)
 
 
@@ -73,7 +75,7 @@ def test_a_map_survives_a_worker_that_is_killed_mid_job(cluster, monkeypatch):
 def test_a_worker_with_other_source_is_refused(cluster, monkeypatch):
     monkeypatch.setattr(jobs, "engine_fingerprint", lambda: "same version, other source")
     with pytest.raises(rxcore.RxcoreError, match="other source or weights"):
-        next(jobs.run_jobs(dict, {}, [jobs.Job("", ())], cluster.scheduler_address))
+        next(jobs.run_jobs(dict, {}, [[jobs.Job("", ())]], cluster.scheduler_address))
 
 
 def test_a_scheduler_that_does_not_answer_is_named(monkeypatch):
@@ -82,4 +84,4 @@ def test_a_scheduler_that_does_not_answer_is_named(monkeypatch):
         silent.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{silent.getsockname()[1]}"
         with pytest.raises(rxcore.InputError, match=f"No Dask scheduler answers at {address}"):
-            next(jobs.run_jobs(dict, {}, [jobs.Job("", ())], address))
+            next(jobs.run_jobs(dict, {}, [[jobs.Job("", ())]], address))

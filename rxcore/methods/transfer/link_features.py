@@ -49,7 +49,7 @@ class LinkFeatures:
             range_m,
             np.degrees(bearing),
             np.degrees(np.arctan2(site.drop_m(x, y), range_m, dtype=np.float32)),
-            site.free_space_db(x, y),
+            site.free_space_db(x, y) + site.transmitter.carrier_offset_db,
             SCALE_DB * found[outputs.MEAN],
             SCALE_DB * found[outputs.MODES].T,
             np.exp(np.clip(found[outputs.LOG_SCALE], -1, 1) / 2),

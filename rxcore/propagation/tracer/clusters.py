@@ -47,7 +47,7 @@ class Clusters(NamedTuple):
 
     def first(self, number: int) -> Clusters:
         """Return a copy, so that the unused room is freed."""
-        return self._make(column[:number].copy() for column in self)
+        return Clusters._make(column[:number].copy() for column in self)
 
 
 @inlined

@@ -41,7 +41,7 @@ def patches(context: TraceContext, hits: Records) -> Records:
     flux, height_m, down_sine = measures = np.zeros((3, len(hits)))
     _scattered(context, hits, measures)
     lit = np.flatnonzero(flux)
-    wall_flux = np.bincount(hits["wall"][lit], flux[lit])
+    wall_flux = np.bincount(hits["wall"][lit], flux[lit]).astype(float)
     numbers = np.flatnonzero(wall_flux)
     numbers = numbers[np.argsort(-wall_flux[numbers], kind="stable")]
     walls = on_walls(context, numbers, PATCH, rays=12)

@@ -8,19 +8,21 @@ from typing import NamedTuple
 import numpy as np
 
 from rxcore.geometry.grid import Floats, Grid, bounds_of, grown
-from rxcore.mapping.servers import Servers, milliwatts
+from rxcore.mapping.servers import Servers
 
+# From 16 m up the tracer takes its fewest rays. Four cells make a sixteenth as many nodes.
 _LEAST_STEP_M, _CELLS_A_STEP = 16.0, 4
+_NEPERS_PER_DB = np.float32(np.log(10) / 10)
 
 
-def rough_grid(grid: Grid) -> Grid:
+def coarse_grid(grid: Grid) -> Grid:
     """Return nodes all around a map's cells. Where they lie does not depend on its bounds."""
     step_m = max(_LEAST_STEP_M, _CELLS_A_STEP * grid.resolution_m)
     return Grid.aligned(grown(grid.bounds, step_m), step_m)
 
 
-class Crowd(NamedTuple):
-    """The strongest of several transmitters at each cell, and the others' share of its power."""
+class Strongest(NamedTuple):
+    """The strongest of several transmitters at each cell, and the others' power over its."""
 
     server: Floats
     rx_dbm: Floats
@@ -28,30 +30,29 @@ class Crowd(NamedTuple):
     others: Floats
 
 
-class Distant:
-    """Sums a channel's transmitters on windows of nodes, so that they reach the cells at once."""
+class CoarseSum:
+    """Sums one channel's transmitters on windows of nodes, so that they are interpolated once."""
 
-    def __init__(self, windows: Sequence[Grid]) -> None:
+    def __init__(self, windows: Sequence[Grid], servers: int) -> None:
         self._nodes = Grid(0.0, 0.0, 1.0, 0, 0)
         if windows:
             bounds = bounds_of(*np.reshape([window.bounds for window in windows], (-1, 2)).T)
             self._nodes = Grid.from_bounds(bounds, windows[0].resolution_m).padded(2)
-        self._sums = np.full((len(Servers._fields), *self._nodes.shape), np.nan, np.float32)
+        self._sums = Servers.empty(self._nodes.shape, np.zeros(servers + 1, np.int64))
 
     def add(self, window: Grid, server: int, rx_dbm: Floats, std_db: Floats) -> None:
         """Add a transmitter on one of the windows. It is NaN where it does not count."""
-        rows, columns = self._nodes.slices(window)
-        Servers(*self._sums[:, rows, columns]).add(server, rx_dbm, std_db)
+        self._sums.add(self._nodes.slices(window), server, rx_dbm, std_db)
 
-    def over(self, tiles: Sequence[Grid]) -> Iterator[tuple[Grid, Crowd]]:
+    def over(self, tiles: Sequence[Grid]) -> Iterator[tuple[Grid, Strongest]]:
         """Yield the part of each tile that the nodes cover, with its cells' values.
 
         Levels are interpolated in decibels, which keeps a bright node out of the shadow beside it.
         A cell has none if its nearest node has none.
         """
-        sums = Servers(*self._sums)
+        sums = self._sums
         counts = np.isfinite(sums.rx_dbm)
-        total_db = 10 * np.log10(1 + sums.rivals_mw / milliwatts(sums.rx_dbm))
+        total_db = 10 * np.log10(1 + sums.rivals_mw[0] / np.exp(sums.rx_dbm * _NEPERS_PER_DB))
         layers = np.where(counts, np.array([counts, sums.rx_dbm, sums.std_db, total_db]), 0)
         for tile in tiles if counts.any() else ():
             if window := tile.within(self._nodes.padded(-2).bounds):
@@ -64,4 +65,5 @@ class Distant:
                 )
                 weight[np.isnan(server)] = np.nan
                 rx_dbm, std_db, total_db = (np.divide(v, weight, out=v) for v in weighted)
-                yield window, Crowd(server, rx_dbm, std_db, milliwatts(total_db) - 1)
+                others = np.exp(total_db * _NEPERS_PER_DB) - 1
+                yield window, Strongest(server, rx_dbm, std_db, others)

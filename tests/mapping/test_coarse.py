@@ -1,18 +1,18 @@
 import numpy as np
 
 from rxcore.geometry.grid import Grid
-from rxcore.mapping.distant import Distant, rough_grid
+from rxcore.mapping.coarse import CoarseSum, coarse_grid
 
 GRID = Grid(3.0, 197.0, 2.0, 90, 120)
-NODES = rough_grid(GRID)
+NODES = coarse_grid(GRID)
 
 
 def gathered(*levels):
-    distant, found = Distant([NODES]), np.full((4, *GRID.shape), np.nan)
+    sums, found = CoarseSum([NODES], 2), np.full((4, *GRID.shape), np.nan)
     for server, rx_dbm in enumerate(levels, start=1):
-        distant.add(NODES, server, rx_dbm.astype(np.float32), np.full(NODES.shape, server))
-    for window, crowd in distant.over(GRID.tiles(50)):
-        found[(slice(None), *GRID.slices(window))] = crowd
+        sums.add(NODES, server, rx_dbm.astype(np.float32), np.full(NODES.shape, server))
+    for window, strongest in sums.over(GRID.tiles(50)):
+        found[(slice(None), *GRID.slices(window))] = strongest
     return found
 
 
@@ -30,4 +30,4 @@ def test_a_transmitter_counts_at_full_level_up_to_the_edge_of_its_last_node():
 
 
 def test_no_windows_reach_no_cells():
-    assert not list(Distant([]).over([GRID]))
+    assert not list(CoarseSum([], 2).over([GRID]))
