@@ -99,6 +99,28 @@ def refit() -> dict[str, float]:
     return {"first_s": first_s, "again_s": again_s}
 
 
+def sectors() -> dict[str, float]:
+    """Take the best of five rounds. The mast is raised for each map, so that nothing is cached."""
+    layers, site = scene(), pd.read_csv("transmitters.csv").iloc[[0] * 6]
+    six = site.assign(tx_id=range(6), azimuth_deg=range(0, 360, 60), frequency_mhz=[3500, 3600] * 3)
+
+    def mapped(table: pd.DataFrame) -> float:
+        return seconds(lambda: rxcore.simulate(layers, table, **AREA).save("simulated.tif"))
+
+    rounds = []
+    for _ in range(5):
+        six["height_m"] += 0.01
+        turned = six.assign(azimuth_deg=six.azimuth_deg.replace(0, 20))
+        rounds.append(
+            [
+                mapped(six.head(1).assign(height_m=lambda t: t.height_m + 0.005)),
+                mapped(six),
+                mapped(turned),
+            ]
+        )
+    return dict(zip(("one_s", "six_s", "turned_s"), np.min(rounds, axis=0).tolist(), strict=True))
+
+
 def networks() -> dict[str, float]:
     """Time each fitted predictor on a window whose transmitter is traced, features included."""
     grid, rates = Grid.from_bounds(BOUNDS, 1), {}
@@ -165,7 +187,7 @@ def pykrige() -> dict[str, float]:
 
 
 if __name__ == "__main__":
-    FIGURES = {each.__name__: each for each in (refit, networks, pykrige, ranges)} | {
+    FIGURES = {each.__name__: each for each in (refit, sectors, networks, pykrige, ranges)} | {
         "city simulate": partial(city, simulate),
         "city fit and map": partial(city, fit_and_map),
         "coarse simulate": partial(coarse, False),

@@ -1,4 +1,4 @@
-"""The gap between a map and the world: what a survey finds that the map does not hold."""
+"""Domain randomisation: synthetic worlds that differ from their maps, as real towns do."""
 
 from __future__ import annotations
 
@@ -46,15 +46,17 @@ def plant_trees(buildings: Buildings, rng: Generator) -> Vegetation:
         return Vegetation()
     grid = Grid.from_bounds(grown(shapely.total_bounds(buildings.footprints), 50), _TREE_CELL_M)
     cover = rng.uniform(0, 0.75) ** 2
-    liking = smooth_noise(rng, grid.shape, rng.uniform(1.5, 6)) + rng.normal(0, 0.7, grid.shape)
+    suitability = smooth_noise(rng, grid.shape, rng.uniform(1.5, 6)) + rng.normal(
+        0, 0.7, grid.shape
+    )
     heights_m = buildings.heights_m(grid)
     # Trees stand in the gardens of low houses, and seldom between tall buildings.
     low, tall = (
         ndimage.gaussian_filter(1.0 * mask, 2)
         for mask in ((heights_m > 0) & (heights_m < 10), heights_m > 14)
     )
-    liking += rng.uniform(0, 10) * low - rng.uniform(0, 4) * tall
-    planted = (liking > np.quantile(liking, 1 - cover)) & (heights_m == 0)
+    suitability += rng.uniform(0, 10) * low - rng.uniform(0, 4) * tall
+    planted = (suitability > np.quantile(suitability, 1 - cover)) & (heights_m == 0)
     x, y = (axis[planted] + rng.normal(0, 3, planted.sum()) for axis in grid.centres())
     crowns = shapely.buffer(shapely.points(x, y), rng.uniform(3, 9, len(x)), quad_segs=2)
     return Vegetation(crowns, rng.uniform(7, 20) * rng.lognormal(0, 0.2, len(x)))
@@ -84,8 +86,8 @@ def world_gain(
     """Return a world's path gain in dB, and its mean direction of departure (east, north, down).
 
     Real shadows are shallower than traced ones, so this adds, each to a random degree, what the
-    tracer leaves out: paths through buildings, scatter from cars and lamp posts, and a far haze
-    of scatter from the whole town. It also takes a loss for the clutter that low paths graze.
+    tracer leaves out: paths through buildings, scatter from cars and lamp posts, and a diffuse
+    background from the whole town. It also takes a loss for the clutter that low paths graze.
     """
     channels = channels_over(world, transmitter, settings, grid)
     blocked = obstruction(Tracer(world, transmitter.mast, settings, grid), grid)
@@ -112,17 +114,17 @@ def world_gain(
     nearby = ndimage.gaussian_filter(
         np.dstack([gain, departure]) * share[..., None], (cells, cells, 0)
     )
-    # The haze is weaker where paths are, and where tall buildings close the sky.
-    haze_db = (
+    # The background is weaker in shadows, and between tall buildings.
+    background_db = (
         rng.uniform(10, 34) + 20 * np.log10(band) + rng.uniform(0, 14) * np.log10(range_m / 200)
     )
     shadow_db = -10 * np.log10(np.clip(gain / (free * antenna), 1e-8, 1))
-    haze_db += rng.uniform(0.1, 0.4) * _blurred(shadow_db, outdoors, cells / 2)
-    haze_db += rng.uniform(1, 4) * np.log1p(
+    background_db += rng.uniform(0.1, 0.4) * _blurred(shadow_db, outdoors, cells / 2)
+    background_db += rng.uniform(1, 4) * np.log1p(
         ndimage.gaussian_filter(heights_m, 20 / grid.resolution_m) / 2
     )
-    haze = free * antenna.mean() * 10 ** (-np.maximum(haze_db, 12) / 10)
-    gain, departure = gain + nearby[..., 0] + haze, departure + nearby[..., 1:]
+    background = free * antenna.mean() * 10 ** (-np.maximum(background_db, 12) / 10)
+    gain, departure = gain + nearby[..., 0] + background, departure + nearby[..., 1:]
 
     loss_db = _grazing_loss_db(world, transmitter, grid, blocked[..., RIDGE_GAIN], rng)
     return 10 * np.log10(gain) - loss_db, departure / gain[..., None]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -15,6 +16,7 @@ from rxcore.learning.network import WIDTH, Network, halo
 from rxcore.methods.transfer.bilinear import interpolate_at
 from rxcore.methods.transfer.link_features import LinkFeatures
 from rxcore.propagation.tiled_field import TiledField
+from rxcore.runtime import memory
 from rxcore.runtime.fingerprints import fingerprint
 from rxcore.runtime.threads import on_all_cores_with_torch
 
@@ -38,19 +40,17 @@ class SiteEncoder:
 
     def _trunk_over(self, nodes: Grid) -> Floats:
         device, stretch = torch_device(self.device), nodes.resolution_m / WIDE_M
+        # A copy goes to the GPU, since other threads may be using the head here.
+        network = self.network if device.type == "cpu" else copy.deepcopy(self.network).to(device)
         padded = nodes.padded(halo(stretch))
         wide, found = self.site.wide_over(padded), np.empty((*nodes.shape, WIDTH), np.float16)
 
         def fill(block: Grid) -> None:
             rows, columns = padded.slices(block.padded(halo(stretch)))
             inputs = torch.from_numpy(wide[None, :, rows, columns]).to(device)
-            found[nodes.slices(block)] = self.network.trunk(inputs, stretch)[0].half().cpu().numpy()
+            found[nodes.slices(block)] = network.trunk(inputs, stretch)[0].half().cpu().numpy()
 
-        try:
-            self.network.to(device)
-            on_all_cores_with_torch(fill, nodes.tiles(_BLOCK_NODES))
-        finally:
-            self.network.cpu()
+        on_all_cores_with_torch(fill, nodes.tiles(_BLOCK_NODES))
         return found
 
     def hidden_at(self, rows: Integers, columns: Integers) -> Floats:
@@ -59,11 +59,9 @@ class SiteEncoder:
 
     def hidden_over(self, nodes: Grid) -> Floats:
         """Return the trunk's output over the nodes for a grid, shape (rows, columns, WIDTH)."""
-        return (
-            self._trunk_tiles.over(nodes)
-            if nodes.resolution_m == WIDE_M
-            else self._trunk_over(nodes)
-        )
+        if nodes.resolution_m == WIDE_M:
+            return self._trunk_tiles.over(nodes)
+        return memory.cached((self._trunk_tiles.key, nodes), lambda: self._trunk_over(nodes))
 
     def outputs(self, hidden: Floats) -> Floats:
         """Return the head's output, shape (outputs, nodes)."""

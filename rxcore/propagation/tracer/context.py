@@ -22,6 +22,9 @@ from rxcore.runtime.kernels import inlined
 # The share of reflected power that a facade scatters: the square of S in the effective roughness
 # model of Degli-Esposti et al. (2007).
 SCATTERED_SHARE = 0.4**2
+# A corner's rays end where they fall this far below free space. Scatter hides what is weaker, so
+# without scattering they go on. docs/ray-tracer.md measures what each cut-off costs.
+_CORNER_FLOOR, _UNSCATTERED_CORNER_FLOOR = 10 ** (-52 / 10), 10 ** (-60 / 10)
 
 
 class TraceContext(NamedTuple):
@@ -39,6 +42,7 @@ class TraceContext(NamedTuple):
     material: Integers
     ground_fresnel: Floats
     specular_share: float
+    corner_floor: float
     x: float
     y: float
     z: float
@@ -68,6 +72,7 @@ def trace_context(
         material=material,
         ground_fresnel=fresnel_table(permittivity(settings.ground_material, mhz)),
         specular_share=1 - SCATTERED_SHARE * settings.scattering,
+        corner_floor=_CORNER_FLOOR if settings.scattering else _UNSCATTERED_CORNER_FLOOR,
         x=mast.x,
         y=mast.y,
         z=float(environment.ground_m(mast.x, mast.y) + mast.height_m),

@@ -46,9 +46,6 @@ HIT = record(
 
 # Reflected paths end at this length, where a ray has grown wider than a metre.
 MAX_REFLECTED_M = 3000.0
-# A ray from a corner ends where it falls this far below free space: with scattering, whose own
-# level hides what is weaker, and without.
-_CORNER_FLOORS = 10 ** (-52 / 10), 10 ** (-60 / 10)
 # Beyond this distance rays split no more, which bounds their number. They then grow wider than
 # their source's `width`.
 _LAST_SPLIT_M = 1000.0
@@ -100,9 +97,7 @@ def launch(
         if source.kind == CORNER:
             share = source.gain * ((source.x - context.x) ** 2 + (source.y - context.y) ** 2 + 1)
             bend_m = corner_gain_m(context, source, ray.launch, source.reach)
-            ray.reach = min(
-                source.reach, share * bend_m / _CORNER_FLOORS[int(context.specular_share == 1)]
-            )
+            ray.reach = min(source.reach, share * bend_m / context.corner_floor)
         depth = 1
         while depth:
             depth = _follow(context, source, index, window, trace, depth - 1)

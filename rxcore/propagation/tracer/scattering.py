@@ -24,8 +24,8 @@ from rxcore.propagation.tracer.sources import (
 )
 from rxcore.runtime.kernels import Records, kernel
 
-# A patch's rays end where they fall this far below free space. docs/ray-tracer.md measures what
-# this cut-off and the others cost.
+# A patch's rays end where they fall this far below free space. By then the path over the roofs
+# or a nearer patch is mostly stronger. docs/ray-tracer.md measures what each cut-off costs.
 _FLOOR = 10 ** (-54 / 10)
 # Walls that face the same way merge within squares this wide, about a street's width. Squares
 # double in width at each doubling of the distance beyond `_FAR_M`, so their number stays bounded.

@@ -36,7 +36,8 @@ _MIN_EDGE_GAIN = 0.03
 # Both bound the time for a tall mast in a dense city.
 _RELAYING_CORNERS = 48
 _MAX_CORNERS = 3000
-# A corner that is lit this far below free space is dropped.
+# A corner that is lit this far below free space is dropped. Diffraction costs some 20 dB more, so
+# its rays would start under their floor.
 _MIN_CORNER_SHARE = 10 ** (-36 / 10)
 
 
