@@ -14,7 +14,8 @@ from rxcore.runtime.version import __version__
 if TYPE_CHECKING:
     from rxcore.api.coverage import Coverage, load_coverage
     from rxcore.api.evaluate import evaluate
-    from rxcore.api.model import Model, fit, load_model
+    from rxcore.api.fitting import fit, load_model
+    from rxcore.api.model import Model
     from rxcore.api.pretrain import pretrain
     from rxcore.api.scene import Scene
     from rxcore.api.simulate import simulate
@@ -55,10 +56,10 @@ _MODULES = {
     "Scene": "api.scene",
     "evaluate": "api.evaluate",
     "fetch_buildings": "io.osm",
-    "fit": "api.model",
+    "fit": "api.fitting",
     "listening": "runtime.events",
     "load_coverage": "api.coverage",
-    "load_model": "api.model",
+    "load_model": "api.fitting",
     "pretrain": "api.pretrain",
     "read_antenna": "io.antennas",
     "read_buildings": "io.buildings",

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import shapely
 
-from rxcore.api.model import fit
+from rxcore.api.fitting import fit
 from rxcore.api.scene import Scene
 from rxcore.geometry.crs import WGS84, parse_crs, transform
 from rxcore.geometry.environment import Environment

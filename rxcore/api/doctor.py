@@ -11,6 +11,13 @@ from importlib import import_module, metadata
 from typing import NamedTuple
 
 from rxcore.runtime import events
+from rxcore.runtime.budgets import (
+    cache_folder,
+    disk_budget_bytes,
+    memory_budget_bytes,
+    thread_budget,
+)
+from rxcore.runtime.errors import RxcoreError
 from rxcore.runtime.version import __version__
 
 _LIBRARIES = (
@@ -19,6 +26,7 @@ _LIBRARIES = (
     "pandas",
     "shapely",
     "geopandas",
+    "numba",
     "sklearn",
     "pykrige",
     "matplotlib",
@@ -40,10 +48,10 @@ def diagnose(compile_kernels: bool = False) -> list[Check]:
         "pyproj": _pyproj,
         "rasterio": _rasterio,
         "pyogrio": _pyogrio,
-        "numba": _numba,
         "torch": _torch,
         "default method": _default_method,
         "cache": _cache,
+        "budgets": _budgets,
         "Dask": partial(_extra, "distributed", "dask"),
         "OpenStreetMap": partial(_extra, "osmnx", "osm"),
     }
@@ -56,6 +64,8 @@ def diagnose(compile_kernels: bool = False) -> list[Check]:
 def _try(name: str, probe: Callable[[], str]) -> Check:
     try:
         return Check(name, True, probe())
+    except RxcoreError as error:
+        return Check(name, False, str(error))
     except Exception as error:  # A broken library may raise anything.
         return Check(name, False, f"{type(error).__name__}: {error}")
 
@@ -84,12 +94,6 @@ def _pyogrio() -> str:
     return f"{pyogrio.__version__} with GDAL {pyogrio.__gdal_version_string__}"
 
 
-def _numba() -> str:
-    import numba
-
-    return f"{numba.__version__} on {numba.get_num_threads()} threads"
-
-
 def _torch() -> str:
     import torch
 
@@ -114,13 +118,26 @@ def _default_method() -> str:
 
 
 def _cache() -> str:
-    from rxcore.runtime.budgets import cache_folder, disk_budget_bytes
-
     folder = cache_folder()
-    folder.mkdir(parents=True, exist_ok=True)
-    tempfile.TemporaryFile(dir=folder).close()
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryFile(dir=folder) as file:
+            file.write(b"A full disk still takes an empty file.")
+    except OSError as error:
+        raise RxcoreError(
+            f"{folder} cannot be written ({error.strerror}), so every run starts from nothing. "
+            "Free some space, or set RXCORE_CACHE_DIR to another folder."
+        ) from error
     free_gb = shutil.disk_usage(folder).free / 1e9
-    return f"{folder}, limited to {disk_budget_bytes() / 1e9:g} GB, with {free_gb:.0f} GB free"
+    budget_gb = disk_budget_bytes() / 1e9
+    return f"{folder}, limited to {budget_gb:g} GB (RXCORE_CACHE_MB), with {free_gb:.0f} GB free"
+
+
+def _budgets() -> str:
+    return (
+        f"{memory_budget_bytes() / 1e6:g} MB of memory cache (RXCORE_MEMORY_MB), "
+        f"{thread_budget()} threads (NUMBA_NUM_THREADS)"
+    )
 
 
 def _extra(package: str, extra: str) -> str:

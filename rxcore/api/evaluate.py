@@ -12,9 +12,11 @@ from typing import Any
 
 import pandas as pd
 
-from rxcore.api.model import Model, fit
+from rxcore.api.fitting import fit
+from rxcore.api.model import Model
 from rxcore.api.scene import Scene
 from rxcore.api.selection import default_bounds
+from rxcore.io.columns import listed
 from rxcore.io.layer_writer import write_csv
 from rxcore.io.outputs import check_output
 from rxcore.methods import registry
@@ -133,6 +135,11 @@ def evaluate(
 
     with events.listening(keep_warnings):
         first = fit(scene, transmitters, measurements, names[0], **fit_arguments)
+        if planned := [tx_id for tx_id in first.tx or () if tx_id not in first.task.readings]:
+            events.warn(
+                f"There are no readings of {listed(planned)}, so the scores are those of "
+                f"{listed(list(first.task.readings))}."
+            )
         measured = tuple(tx for tx in first.task.transmitters if tx.tx_id in first.task.readings)
         task = replace(first.task, transmitters=measured)
         models = {names[0]: first} | {

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass, field, fields
-from functools import cache
-from pathlib import Path
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 import numpy as np
@@ -14,16 +12,16 @@ import shapely
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
-from rxcore.api.scene import Scene, middle, quietly_read
+from rxcore.api.scene import Scene, middle
 from rxcore.geometry.crs import WGS84, distance_m, transform, true_north_deg
 from rxcore.geometry.grid import Floats, Integers
 from rxcore.geometry.readings import Readings
-from rxcore.io.antennas import read_antenna
 from rxcore.io.columns import counted, listed
 from rxcore.io.identifiers import match_transmitters
-from rxcore.io.measurements import read_measurements, read_points
+from rxcore.io.measurements import MeasurementLog, read_points
+from rxcore.io.site_table import SiteTable
 from rxcore.io.sources import Source, name_of
-from rxcore.io.transmitters import read_transmitters
+from rxcore.io.transmitters import parse_sites
 from rxcore.propagation.tracer.placement import placed
 from rxcore.radio.antenna import DEFAULT_BEAMWIDTH_DEG, Antenna
 from rxcore.radio.link_budget import UNSTATED
@@ -52,15 +50,47 @@ class Survey:
     devices: tuple[int, ...] = ()
 
 
-def transmitters_of(scene: Scene, transmitters: Source) -> tuple[Transmitter, ...]:
-    """Return the table's transmitters in the scene's CRS, standing outside its buildings."""
-    table = quietly_read(read_transmitters, transmitters)
-    name = name_of(table, "transmitters")
-    lon, lat, ids = (table[column].to_numpy() for column in ("lon", "lat", "tx_id"))
+def transmitters_of(
+    scene: Scene,
+    sites: SiteTable,
+    ids: Collection[str] | None = None,
+    known: Iterable[Transmitter] = (),
+) -> tuple[Transmitter, ...]:
+    """Return the transmitters `ids`, by default all, in the scene's CRS and outside its buildings.
+
+    Those that are `known` from an earlier call are not placed again.
+    """
+    sites = parse_sites(sites)
+    chosen = sites.places_of(sites.ids if ids is None else ids)
+    rows = sites.rows(chosen[_is_near_map(scene, sites, chosen)])
+    found = {each.tx_id: each for each in known}
+    new = [row for row in rows if row["tx_id"] not in found]
+    patterns = sites.patterns(new)
+    for row in new:
+        transmitter = _transmitter(scene, row, patterns.get(row["tx_id"]))
+        found[row["tx_id"]] = placed(scene.environment, transmitter)
+    bands_mhz = _bands_mhz(sites, chosen)
+    return tuple(replace(found[row["tx_id"]], band_mhz=bands_mhz[row["tx_id"]]) for row in rows)
+
+
+def _bands_mhz(sites: SiteTable, chosen: Integers) -> dict[str, float | None]:
+    """Return `band_mhz` by `tx_id`. It depends on all carriers of a mast, selected or not."""
+    co_sited = sites.rows(np.flatnonzero(np.isin(sites.lon, sites.lon[chosen])))
+    carriers = [
+        Transmitter(row["tx_id"], row["lon"], row["lat"], row["height_m"], row["frequency_mhz"])
+        for row in co_sited
+    ]
+    return {each.tx_id: each.band_mhz for each in with_shared_bands(carriers)}
+
+
+def _is_near_map(scene: Scene, sites: SiteTable, chosen: Integers) -> Any:
+    """Tell which of the chosen rows are within reach of the map. Warn of the others, or refuse."""
+    name, lon, lat = sites.name, sites.lon[chosen], sites.lat[chosen]
+    ids, centre = sites.columns["tx_id"][chosen], middle(lon, lat)
 
     def gap_m(lon: Floats, lat: Floats) -> Floats:
         if scene.bounds is None:
-            return distance_m(lon, lat, *middle(table["lon"].to_numpy(), table["lat"].to_numpy()))
+            return distance_m(lon, lat, *centre)
         return _gap_to_layers_m(scene, lon, lat)
 
     gaps_m = gap_m(lon, lat)
@@ -77,27 +107,24 @@ def transmitters_of(scene: Scene, transmitters: Source) -> tuple[Transmitter, ..
         warn(f"{name}: left out {listed(ids[far].tolist())}, far from the rest of the map.")
     elif gaps_m.min() > _NEAR_M:
         warn(f"{name}: the nearest is {gaps_m.min() / 1000:.0f} km from the map. Check the CRS.")
-    pattern = cache(read_antenna)
-    rows = table[~far].to_dict("records")
-    standing = [placed(scene.environment, _transmitter(scene, row, pattern)) for row in rows]
-    return with_shared_bands(standing)
+    return ~far
 
 
-def _transmitter(scene: Scene, row: dict[str, Any], pattern: Callable[..., Antenna]) -> Transmitter:
-    stated = {key: value for key, value in row.items() if pd.notna(value) and value != ""}.get
+def _transmitter(scene: Scene, row: dict[str, Any], pattern: Antenna | None) -> Transmitter:
+    stated = row.get
     azimuth_deg, beamwidth_deg = stated("azimuth_deg"), stated("beamwidth_deg")
     downtilt_deg, gain_dbi = stated("downtilt_deg"), stated("gain_dbi")
-    if stated("antenna"):
-        antenna = pattern(Path(row["antenna"]), gain_dbi)
+    if pattern:
+        antenna = pattern
     elif azimuth_deg is None or beamwidth_deg == 360:
         antenna, azimuth_deg, beamwidth_deg = Antenna.isotropic(gain_dbi or 0), None, None
     else:
         antenna = Antenna.sector(beamwidth_deg or DEFAULT_BEAMWIDTH_DEG, gain_dbi or 0)
     # A pattern file already holds its electrical tilt.
-    if not stated("antenna") and stated("electrical_tilt_deg") is not None:
+    if not pattern and stated("electrical_tilt_deg") is not None:
         downtilt_deg = (downtilt_deg or 0) + row["electrical_tilt_deg"]
     power_dbm = stated("power_dbm")
-    knows_gain = gain_dbi is not None or stated("antenna")
+    knows_gain = gain_dbi is not None or pattern
     if stated("eirp_dbm") is not None and (power_dbm is None or not knows_gain):
         power_dbm = row["eirp_dbm"] - antenna.peak_dbi
     x, y = transform(row["lon"], row["lat"], WGS84, scene.crs)
@@ -118,38 +145,39 @@ def _transmitter(scene: Scene, row: dict[str, Any], pattern: Callable[..., Anten
 
 
 def survey_of(
-    scene: Scene, transmitters: Source, measurements: Any, earlier: Survey | None = None
+    scene: Scene,
+    sites: SiteTable,
+    measurements: MeasurementLog | None,
+    earlier: Survey | None = None,
 ) -> Survey:
     """Match readings to transmitters, drop stray fixes, and average them per cell.
 
     The result also holds the readings of `earlier`.
     """
     earlier = earlier or Survey()
-    if measurements is None or (isinstance(measurements, pd.DataFrame) and measurements.empty):
+    if measurements is None:
         return earlier
-    table = quietly_read(read_transmitters, transmitters)
-    log = quietly_read(read_measurements, measurements)
-    name = name_of(log, "measurements")
-    owner = _owners(log, table, name)
+    log, name = measurements.rows, measurements.name
+    owner = _owners(log, sites, name)
     log, owner = log[owner >= 0], owner[owner >= 0]
     lon, lat = log["lon"].to_numpy(), log["lat"].to_numpy()
-    sites = table["lon"].to_numpy(), table["lat"].to_numpy()
 
     def own_gap_m(lon: Floats, lat: Floats) -> Floats:
-        return distance_m(lon, lat, sites[0][owner], sites[1][owner])
+        return distance_m(lon, lat, sites.lon[owner], sites.lat[owner])
 
     def gap_m(lon: Floats, lat: Floats) -> Floats:
         return np.minimum(own_gap_m(lon, lat), _gap_to_layers_m(scene, lon, lat))
 
     kept = own_gap_m(lon, lat) <= limits.MAX_DISTANCE_M
     if not kept.any():
-        transmitters_of(scene, transmitters)  # It raises if they are the ones that are off the map.
+        # This raises if it is the transmitters that are off the map.
+        _is_near_map(scene, sites, np.arange(len(sites)))
         raise _elsewhere(name, "readings", "their transmitters", lon, lat, own_gap_m)
     if own_gap_m(lon, lat).min() > _NEAR_M and gap_m(lon, lat).min() > _NEAR_M:
         raise _elsewhere(name, "readings", "every building and transmitter", lon, lat, gap_m)
     x, y = transform(lon, lat, WGS84, scene.crs)
     heard = np.unique(owner[kept])
-    known = [transform(sites[0][heard], sites[1][heard], WGS84, scene.crs)]
+    known = [transform(sites.lon[heard], sites.lat[heard], WGS84, scene.crs)]
     known += [(readings.x, readings.y) for readings in earlier.readings.values()]
     kept[kept] = ~_is_stray(np.c_[x[kept], y[kept]], np.concatenate(known, axis=1).T)
     if not kept.all():
@@ -162,17 +190,17 @@ def survey_of(
             f"{lon[first]:.5f}, {lat[first]:.5f}."
             + (" Their longitude and latitude seem swapped." if swapped else "")
         )
-    log = log.assign(tx_id=table["tx_id"].to_numpy()[owner], x=x, y=y)[kept]
+    log = log.assign(tx_id=sites.columns["tx_id"][owner], x=x, y=y)[kept]
     return _merged(earlier, log, name)
 
 
-def _owners(log: pd.DataFrame, table: pd.DataFrame, name: str) -> Integers:
+def _owners(log: pd.DataFrame, sites: SiteTable, name: str) -> Integers:
     """Return each reading's row in the transmitter table, or -1, and say what did not match."""
-    owner = match_transmitters(log, table, name)
+    owner = match_transmitters(log, sites.frame, name)
     if np.all(owner >= 0):
         return owner
     others = listed(log["tx_id"][owner < 0].replace("", "(none)").value_counts().index.tolist())
-    silent = table["tx_id"][~np.isin(np.arange(len(table)), owner)].tolist()
+    silent = np.delete(sites.columns["tx_id"], owner[owner >= 0]).tolist()
     if np.all(owner < 0):
         raise InputError(
             f"{name}: unknown tx_id {others}. The transmitters are {listed(silent)}. Give the "
@@ -230,27 +258,25 @@ def _cells(points: Floats, size_m: float) -> tuple[Floats, Integers]:
     return (np.c_[cells.real, cells.imag] + 0.5) * size_m, codes
 
 
-def points_of(scene: Scene, transmitters: Source, points: Source) -> tuple[Any, Floats, Floats]:
+def points_of(scene: Scene, sites: SiteTable, points: Source) -> tuple[Any, Floats, Floats]:
     """Return the `tx_id`, x and y of every row of a table of points, in order."""
-    table, name = quietly_read(read_transmitters, transmitters), name_of(points, "points")
-    rows = read_points(points)
+    rows, name = read_points(points), name_of(points, "points")
     if rows.empty:
         return np.empty(0, dtype=object), np.empty(0), np.empty(0)
-    owner = match_transmitters(rows, table, name)
+    owner = match_transmitters(rows, sites.frame, name)
     if np.any(owner < 0):
         unknown = listed(rows["tx_id"][owner < 0].replace("", "(none)").unique().tolist())
-        known = listed(table["tx_id"].tolist())
+        known = listed(sites.ids)
         raise InputError(f"{name}: unknown tx_id {unknown}. The transmitters are {known}.")
     lon, lat = rows["lon"].to_numpy(), rows["lat"].to_numpy()
-    sites = table["lon"].to_numpy()[owner], table["lat"].to_numpy()[owner]
-    far = distance_m(lon, lat, *sites) > limits.MAX_MAP_SIDE_M
+    far = distance_m(lon, lat, sites.lon[owner], sites.lat[owner]) > limits.MAX_MAP_SIDE_M
     if far.any():
 
         def gap_m(lon: Floats, lat: Floats) -> Floats:
-            return distance_m(lon, lat, sites[0][far], sites[1][far])
+            return distance_m(lon, lat, sites.lon[owner[far]], sites.lat[owner[far]])
 
         raise _elsewhere(name, "points", "their transmitters", lon[far], lat[far], gap_m)
-    return table["tx_id"].to_numpy(dtype=object)[owner], *transform(lon, lat, WGS84, scene.crs)
+    return sites.columns["tx_id"][owner], *transform(lon, lat, WGS84, scene.crs)
 
 
 def _gap_to_layers_m(scene: Scene, lon: Floats, lat: Floats) -> Floats:

@@ -1,9 +1,9 @@
-"""Fitting readings, and the model that users hold."""
+"""The fitted model that users hold."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
-from dataclasses import asdict, dataclass, field, replace
+from collections.abc import Collection
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,25 +13,26 @@ import pandas as pd
 
 from rxcore.api.coverage import Coverage, make_coverage
 from rxcore.api.inputs import Survey, points_of, survey_of, transmitters_of
-from rxcore.api.scene import Scene, quietly_read
+from rxcore.api.scene import Scene
 from rxcore.api.selection import TxChoice, chosen_ids, default_bounds, map_grid
 from rxcore.geometry.grid import Bounds
-from rxcore.io.model_file import read_model, write_model
+from rxcore.io.columns import listed
+from rxcore.io.measurements import parse_log
+from rxcore.io.model_file import write_model
+from rxcore.io.model_schema import SavedModel
 from rxcore.io.outputs import MODEL, check_output
-from rxcore.io.transmitters import read_transmitters
+from rxcore.io.site_table import SiteTable
 from rxcore.mapping.mapper import Mapper, Source
 from rxcore.mapping.options import MapOptions
 from rxcore.mapping.probability import probability_above
 from rxcore.methods import evaluation, registry
 from rxcore.methods.protocol import Predictor, Task
-from rxcore.propagation.tracer.settings import TraceSettings
 from rxcore.radio import link_budget
 from rxcore.radio.transmitter import Transmitter
 from rxcore.runtime import events
-from rxcore.runtime.budgets import cache_folder
 from rxcore.runtime.errors import InputError
-from rxcore.runtime.files import StrPath, atomic_path
-from rxcore.runtime.fingerprints import engine_fingerprint, fingerprint
+from rxcore.runtime.files import StrPath
+from rxcore.runtime.fingerprints import fingerprint
 from rxcore.runtime.options import DEFAULTS, check_options
 
 
@@ -39,34 +40,58 @@ from rxcore.runtime.options import DEFAULTS, check_options
 class Model:
     """A method fitted to the readings of one area. It never changes: `update` returns a new one.
 
-    `predictors` holds one fitted map per `tx_id`. `table` is the whole transmitter table, whose
-    identifiers match new readings.
+    `sites` is the whole site table and `survey` every reading, whatever `tx` selects from them.
+    `task` holds the transmitters and readings that were fitted, and `predictors` one fitted map per
+    `tx_id`.
     """
 
     scene: Scene
-    table: pd.DataFrame
+    sites: SiteTable
+    tx: tuple[str, ...] | None
     survey: Survey
     method: str
     task: Task
     predictors: dict[str, Predictor]
-    _weights: np.ndarray | None = field(init=False)
-
-    def __post_init__(self) -> None:
-        """Keep the user's own weights as they were when fitted, whatever becomes of their file."""
-        path = self.task.options.get("weights")
-        object.__setattr__(self, "_weights", np.fromfile(path, dtype=np.uint8) if path else None)
 
     def update(self, measurements: Any) -> Model:
-        """Return the model fitted to its readings and these together. Simulations are reused."""
-        survey = survey_of(self.scene, self.table, measurements, earlier=self.survey)
-        return _fitted(self.scene, self.table, survey, self.method, self.task)
+        """Return the model that `fit` gives for its readings and these, with the same `tx`."""
+        survey = survey_of(self.scene, self.sites, parse_log(measurements), self.survey)
+        model, old = replace(self, survey=survey).refitted(), self.survey.readings
+        new = [tx_id for tx_id, each in survey.readings.items() if each is not old.get(tx_id)]
+        if unused := [tx_id for tx_id in new if tx_id not in model.task.readings]:
+            events.warn(
+                f"The new readings of {listed(unused)} are kept but not fitted, because this model "
+                f"fits only {listed(list(model.predictors))}. To map them, fit without --tx."
+            )
+        if dropped := [tx_id for tx_id in self.predictors if tx_id not in model.predictors]:
+            events.note(f"The model no longer fits {listed(dropped)}, which --tx did not select.")
+        return model
+
+    def refitted(self) -> Model:
+        """Return the model fitted to `survey`. Cached simulations are reused.
+
+        A selected transmitter with no readings is calibrated by the measured ones, so then those
+        are fitted too.
+        """
+        ids = set(self.tx or self.sites.ids)
+        if not ids <= self.survey.readings.keys():
+            ids |= self.survey.readings.keys()
+        masts = transmitters_of(self.scene, self.sites, ids, known=self.task.transmitters)
+        task = with_readings(replace(self.task, transmitters=masts), self.survey)
+        predictors = registry.get(self.method).fit(task)
+        if not predictors:
+            raise InputError(
+                f"{self.method} can predict none of these transmitters. Give their readings."
+            )
+        return replace(self, task=task, predictors=predictors)
 
     def predict_at(self, points: Any, threshold_dbm: float | None = None) -> pd.DataFrame:
         """Return `rx_dbm` and `std_db` for each row of `tx_id`, `lon` and `lat`, in their order.
 
         A point inside a building gets the level outside. A threshold adds `probability`.
         """
-        tx_ids, x, y = points_of(self.scene, self.table, points)
+        check_options(threshold_dbm=threshold_dbm)
+        tx_ids, x, y = points_of(self.scene, self.sites, points)
         rows_of = pd.Series(x).groupby(tx_ids).indices
         values = np.full((2, len(x)), np.nan)
         masts = self.masts(list(rows_of)) if rows_of else []
@@ -100,14 +125,21 @@ class Model:
         grid = map_grid(self.scene, bounds, bounds_crs, resolution_m, default)
         # A tile's key holds only the transmitters that shape it, so other changes leave it cached.
         measured = _only(task.transmitters, task.readings)
-        lessons = {tx.tx_id: fingerprint(tx, task.readings[tx.tx_id]) for tx in measured}
-        basis = fingerprint(self.method, replace(task, transmitters=(), readings={}), self._weights)
+        # It holds their states too, since a restored fit may differ from a new one.
+        states = {tx_id: predictor.state() for tx_id, predictor in self.predictors.items()}
+        lessons = {
+            tx.tx_id: fingerprint(tx, task.readings[tx.tx_id], states.get(tx.tx_id))
+            for tx in measured
+        }
+        basis = fingerprint(self.method, replace(task, transmitters=(), readings={}))
         sources = []
         for mast in masts:
             predictor = self.predictors[mast.tx_id]
             teachers = lessons if predictor.learns_from is None else predictor.learns_from
             taught = [lessons.get(tx_id) for tx_id in (mast.tx_id, *teachers)]
-            sources.append(Source(mast, predictor, fingerprint(basis, mast, taught)))
+            sources.append(
+                Source(mast, predictor, fingerprint(basis, mast, states[mast.tx_id], taught))
+            )
         scale = quantity = self._quantity(masts)
         levels = np.concatenate([[], *(each.rx_dbm for each in task.readings.values())])
         if len(levels):
@@ -125,7 +157,7 @@ class Model:
         masts = tuple(self.masts(tx))
         if not _only(masts, self.task.readings):
             masts = self.task.transmitters
-        task = _with_readings(replace(self.task, transmitters=masts), self.survey)
+        task = with_readings(replace(self.task, transmitters=masts), self.survey)
         table = evaluation.held_out(registry.get(self.method), task)
         points = gpd.points_from_xy(table.x, table.y, crs=self.scene.crs)
         table = table[["tx_id", "rx_dbm", "predicted_dbm", "std_db"]]
@@ -139,26 +171,30 @@ class Model:
     def save(self, path: StrPath) -> Path:
         """Write one `.rxmodel` file that holds the scene, the readings and the fit."""
         target = check_output(path, MODEL, self.scene.sources)
-        contents = self._settings() | {
-            "crs": self.scene.crs.to_wkt(),
-            "environment": self.task.environment,
-            "transmitters": self.task.transmitters,
-            "table": self.table.astype(object).where(self.table.notna(), None).to_dict("list"),
-            "survey": vars(self.survey),
-            "weights": self._weights,
-            "engine": engine_fingerprint(),
-            "states": {tx_id: predictor.state() for tx_id, predictor in self.predictors.items()},
-        }
-        write_model(target, contents)
+        saved = SavedModel(
+            **self._settings(),
+            method_version=registry.version(self.method),
+            weights=self.task.weights,
+            crs_wkt=self.scene.crs.to_wkt(),
+            environment=self.task.environment,
+            sites=self.sites.self_contained(self.task.transmitters),
+            tx=self.tx,
+            transmitters=self.task.transmitters,
+            readings=self.survey.readings,
+            quantity=self.survey.quantity,
+            devices=self.survey.devices,
+            states={tx_id: predictor.state() for tx_id, predictor in self.predictors.items()},
+        )
+        write_model(target, saved)
         return target
 
     def masts(self, tx: TxChoice = None) -> list[Transmitter]:
         """Return the transmitters that `tx` names, by default all that the model predicts."""
-        ids = chosen_ids(tx, self.predictors if tx is None else self.table["tx_id"].tolist())
+        ids = chosen_ids(tx, self.predictors if tx is None else self.sites.ids)
         if missing := [tx_id for tx_id in ids if tx_id not in self.predictors]:
             raise InputError(
                 f"This {self.method} model has no fit for transmitter {', '.join(missing)}. "
-                f"Choose from {', '.join(self.predictors)}, or fit it with readings of its own."
+                f"Choose from {', '.join(self.predictors)}, or fit again with it and its readings."
             )
         return list(_only(self.task.transmitters, set(ids)))
 
@@ -168,12 +204,12 @@ class Model:
         return self.survey.quantity
 
     def _settings(self) -> dict[str, Any]:
-        """Return what was chosen, as JSON values, without the path of the user's weights."""
+        """Return the arguments of `fit` that maps and model files record, as JSON values."""
         return {
             "method": self.method,
             "seed": self.task.seed,
             "augmentation": self.task.augmentation,
-            "options": {key: v for key, v in self.task.options.items() if key != "weights"},
+            "options": dict(self.task.options),
             "tracing": asdict(self.task.settings),
         }
 
@@ -182,96 +218,11 @@ class Model:
         return f"<Model {self.method}: {len(self.predictors)} transmitters, {readings} readings>"
 
 
-def fit(
-    scene: Scene,
-    transmitters: Any,
-    measurements: Any = None,
-    method: str = registry.DEFAULT,
-    rx_height_m: float = TraceSettings.rx_height_m,
-    seed: int = Task.seed,
-    *,
-    tx: TxChoice = None,
-    device: str = Task.device,
-    augmentation: int | None = None,
-    options: Mapping[str, Any] | None = None,
-    **tracing: Any,
-) -> Model:
-    """Fit a method to readings. With none, the model gives the pre-trained prediction.
-
-    `tx` fits only some transmitters, and the measured ones too if one of them has no readings.
-    `augmentation` is the N of the N x N augmentation. `options` are settings of the method, such as
-    `weights`, the path of your own pre-trained network. `tracing` are fields of `TraceSettings`.
-    """
-    registry.check(method)
-    settings = TraceSettings(rx_height_m, **tracing)
-    own = _checked_options(options or {})
-    check_options(seed=seed, device=device, augmentation=augmentation)
-    table = quietly_read(read_transmitters, transmitters)
-    ids = set(chosen_ids(tx, table["tx_id"].tolist()))
-    scene = scene.anchored(table)
-    survey = survey_of(scene, table, measurements)
-    if not ids <= survey.readings.keys():
-        ids |= survey.readings.keys()
-    masts = transmitters_of(scene, table[table["tx_id"].isin(ids)])
-    task = Task(scene.environment, masts, {}, settings, int(seed), device, augmentation, own)
-    return _fitted(scene, table, survey, method, task)
-
-
-def load_model(path: StrPath, device: str = Task.device) -> Model:
-    """Read a model that `Model.save` wrote, in this release or an earlier one.
-
-    A fit means something only to the engine that made it, so another engine fits the stored
-    readings again.
-    """
-    stored = read_model(path)
-    options = stored["options"]
-    if stored["weights"] is not None:
-        options["weights"] = str(_weights_file(stored["weights"]))
-    scene = Scene(stored["environment"], stored["crs"])
-    table = quietly_read(read_transmitters, pd.DataFrame(stored["table"]).dropna(axis=1, how="all"))
-    survey = Survey(**stored["survey"] | {"devices": tuple(stored["survey"]["devices"])})
-    masts, settings = tuple(stored["transmitters"]), TraceSettings(**stored["tracing"])
-    choices = (stored["seed"], device, stored["augmentation"], options)
-    task = Task(scene.environment, masts, survey.readings, settings, *choices)
-    restore = registry.get(stored["method"]).restore
-    if stored["engine"] != engine_fingerprint():
-        events.note(f"{Path(path).name} was saved by another version, so it is fitted again.")
-    elif restore:
-        return Model(scene, table, survey, stored["method"], task, restore(task, stored["states"]))
-    return _fitted(scene, table, survey, stored["method"], task)
-
-
-def _fitted(scene: Scene, table: pd.DataFrame, survey: Survey, method: str, task: Task) -> Model:
-    task = _with_readings(task, survey)
-    predictors = registry.get(method).fit(task)
-    if not predictors:
-        raise InputError(f"{method} can predict none of these transmitters. Give their readings.")
-    return Model(
-        scene, table, replace(survey, readings=dict(task.readings)), method, task, predictors
-    )
-
-
-def _with_readings(task: Task, survey: Survey) -> Task:
+def with_readings(task: Task, survey: Survey) -> Task:
+    """Return the task with the survey's readings of its transmitters."""
     measured = _only(task.transmitters, survey.readings)
     return replace(task, readings={mast.tx_id: survey.readings[mast.tx_id] for mast in measured})
 
 
 def _only(masts: tuple[Transmitter, ...], ids: Collection[str]) -> tuple[Transmitter, ...]:
     return tuple(mast for mast in masts if mast.tx_id in ids)
-
-
-def _checked_options(options: Mapping[str, Any]) -> dict[str, Any]:
-    if not (weights := options.get("weights")):
-        return {key: value for key, value in options.items() if key != "weights"}
-    if not Path(weights).is_file():
-        raise InputError(f"{weights}: there is no such file. Check the name of the weights.")
-    return {**options, "weights": str(Path(weights).absolute())}
-
-
-def _weights_file(content: np.ndarray) -> Path:
-    """Methods read weights from a path, so those in a model are unpacked into the cache."""
-    path = cache_folder() / "weights" / f"{fingerprint(content)}.safetensors"
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with atomic_path(path) as scratch:
-        scratch.write_bytes(content.tobytes())
-    return path

@@ -10,7 +10,6 @@ from typing import Any
 
 import geopandas as gpd
 import numpy as np
-import pandas as pd
 import shapely
 from pyproj import CRS
 
@@ -23,13 +22,14 @@ from rxcore.geometry.terrain import Terrain
 from rxcore.io.buildings import read_buildings
 from rxcore.io.columns import counted
 from rxcore.io.rasters import ElevationFile
+from rxcore.io.site_table import SiteTable
 from rxcore.io.sources import Source, name_of
-from rxcore.io.transmitters import is_read, read_transmitters
+from rxcore.io.transmitters import parse_sites
 from rxcore.io.vectors import projected, valid_polygons
 from rxcore.io.vegetation import read_vegetation
 from rxcore.runtime import limits
 from rxcore.runtime.errors import InputError
-from rxcore.runtime.events import listening, note, warn
+from rxcore.runtime.events import note, warn
 from rxcore.runtime.files import StrPath
 
 
@@ -114,12 +114,12 @@ class Scene:
                 return west, south, east, north
         return self.environment.terrain.grid.bounds if self.environment.terrain else None
 
-    def anchored(self, transmitters: Source) -> Scene:
+    def anchored(self, transmitters: Source | SiteTable) -> Scene:
         """Return a scene whose CRS suits the transmitters, if no layer has settled it."""
         if self.bounds is not None:
             return self
-        table = quietly_read(read_transmitters, transmitters)
-        lon, lat = middle(table["lon"].to_numpy(), table["lat"].to_numpy())
+        sites = parse_sites(transmitters)
+        lon, lat = middle(sites.lon, sites.lat)
         return replace(self, crs=_working_crs(self.crs, lon, lat, None))
 
     def project_bounds(self, bounds: Bounds, bounds_crs: Any = None) -> Bounds:
@@ -136,23 +136,9 @@ class Scene:
         return found
 
 
-def quietly_read(read: Any, source: Any) -> pd.DataFrame:
-    """Read a source, without reporting again on a table that a reader returned."""
-    if read is read_transmitters and is_read(source):
-        return source.copy()
-    if not (
-        isinstance(source, pd.DataFrame) and list(source.columns[:3]) == ["tx_id", "lon", "lat"]
-    ):
-        return read(source)
-    said: list[dict[str, Any]] = []
-    with listening(said.append):
-        table = read(source)
-    for event in said:
-        if event["event"] == "warning":
-            warn(event["message"])
-        elif len(table) < len(source):
-            note(event["message"])
-    return table
+def quietly_read(read: Any, source: Any) -> Any:
+    """Read a source."""
+    return read(source)
 
 
 def middle(lon: Floats, lat: Floats) -> tuple[float, float]:

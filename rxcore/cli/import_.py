@@ -24,7 +24,8 @@ def import_(
 
     from rxcore.io.layer_writer import write_layer
 
-    table: Any = options.read_log(logs, log)
+    readings: Any = options.read_log(logs, log)
+    table = readings.rows
     points = gpd.points_from_xy(table.lon, table.lat, crs=4326)
     write_layer(out, gpd.GeoDataFrame(table, geometry=points))
     counts = table["tx_id"].value_counts().to_dict()

@@ -16,7 +16,8 @@ from rxcore.io.outputs import LAYER, check_output
 from rxcore.runtime.errors import InputError
 
 if TYPE_CHECKING:
-    import pandas as pd
+    from rxcore.io.measurements import MeasurementLog
+    from rxcore.io.site_table import SiteTable
 
 Values = dict[str, Any]
 _BUILDINGS = ("buildings", "height_field", "ground_field", "height_unit", "buildings_layer")
@@ -63,26 +64,24 @@ def read_scene(scene: Values) -> rxcore.Scene:
     return rxcore.Scene.from_files(**keywords)
 
 
-def read_sites(sites: Values) -> pd.DataFrame:
+def read_sites(sites: Values) -> SiteTable:
     """Read and join the site tables that the `Sites` options name."""
     if not (files := sites["transmitters"]):
         raise InputError("There are no transmitters. Name their table with --transmitters.")
-    import pandas as pd
+    from rxcore.io.site_table import SiteTable
+    from rxcore.io.transmitters import parse_sites
 
     fields = _pairs("--tx-field", sites["tx_field"])
-    place = {"crs": sites["transmitters_crs"], "layer": sites["transmitters_layer"]}
-    tables = [rxcore.read_transmitters(file, fields=fields, **place) for file in files]
-    table = pd.concat(tables, ignore_index=True)
-    if len(twice := table["tx_id"][table["tx_id"].duplicated()]):
-        names = " and ".join(file.name for file in files)
-        raise InputError(f"{names} both have a transmitter {twice.iloc[0]}. Rename one.")
-    return table
+    crs, layer = sites["transmitters_crs"], sites["transmitters_layer"]
+    return SiteTable.joined([parse_sites(file, fields, crs, layer) for file in files])
 
 
-def read_log(files: list[Path] | None, columns: Values) -> pd.DataFrame | None:
+def read_log(files: list[Path] | None, columns: Values) -> MeasurementLog | None:
     """Read and join measurement logs, if there are any."""
+    from rxcore.io.measurements import parse_log
+
     keywords = {name.removeprefix("measurements_"): value for name, value in columns.items()}
-    return rxcore.read_measurements(files, **keywords) if files else None
+    return parse_log(files or None, **keywords)
 
 
 def fit_keywords(fitting: Values) -> Values:

@@ -58,7 +58,7 @@ class Column:
     def filled(self) -> Any:
         """Which cells hold something."""
         if pd.api.types.is_numeric_dtype(self.cells):
-            return self.cells.notna().to_numpy()
+            return pd.notna(self.cells.to_numpy())
         return values.mapped(self.labels, lambda text: text.lower() not in values.BLANKS) == 1
 
     def unit(self, units: values.Units) -> str:
@@ -88,6 +88,7 @@ class Table:
     option: Callable[[str], str] = lambda role: ""
     malformed_rows: list[int] = field(default_factory=list)
     used: dict[str, str] = field(default_factory=dict)
+    in_memory: bool = False
 
     @classmethod
     def from_frame(cls, frame: pd.DataFrame, name: str, layer: str = "") -> Table:
@@ -197,10 +198,19 @@ class Table:
             best = Column(best.name, best.cells.astype(object).where(best.filled, other.cells))
         return best
 
-    def kept(self, result: pd.DataFrame, names: Iterable[str]) -> list[str]:
+    def kept(self, result: Any, names: Iterable[str]) -> list[str]:
         """Return those of a result's columns that hold something, or that came under that name."""
-        filled = (result.notna() & (result != "")).any()
-        return [name for name in names if filled.get(name) or name in self.header]
+
+        def filled(name: str) -> Any:
+            return name in result and np.any(pd.notna(result[name]) & (result[name] != ""))
+
+        return [name for name in names if name in self.header or filled(name)]
+
+    @property
+    def needs_note(self) -> bool:
+        """False for a DataFrame in which every column used has rxcore's own name."""
+        own = all(name == role.removeprefix("site_") for role, name in self.used.items())
+        return not (self.in_memory and own)
 
     def summary(self) -> str:
         """Say which columns were used."""

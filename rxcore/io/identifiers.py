@@ -58,7 +58,7 @@ def _cleaned(column: Column, role: str) -> Labels:
 
 def find_identifiers(
     table: Table, roles: tuple[str, ...], belongs: Callable[[Column], bool] = lambda column: True
-) -> pd.DataFrame:
+) -> dict[str, Labels]:
     """Return a column of text for each role, empty where the table has none."""
     found = {}
     for role in roles:
@@ -68,7 +68,7 @@ def find_identifiers(
             order=lambda column, rank: (not column.words.isdisjoint({"short", "local"}), rank),
         )
         found[role] = _cleaned(column, role) if column else np.full(len(table), "", dtype=object)
-    return pd.DataFrame(found, dtype=object)
+    return found
 
 
 def whole_cell(node: str, cell: str) -> str:
@@ -100,7 +100,9 @@ def cells_of_log(table: Table, power: Column | None) -> pd.DataFrame:
 
     mixed = len({column.technology for column in table.columns} - {""}) > 1
     roles = ("tx_id",) if "tx_id" in table.fields else (*IDENTIFIERS, "node", "network")
-    cells, codes = distinct_rows(find_identifiers(table, roles, belongs))
+    cells, codes = distinct_rows(
+        pd.DataFrame(find_identifiers(table, roles, belongs), dtype=object)
+    )
     table.used.pop("network", None)
     if "tx_id" not in table.fields:
         cells = _named(cells)

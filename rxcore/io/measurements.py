@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
@@ -14,7 +15,7 @@ from rxcore.io.aliases import generation, technology_of
 from rxcore.io.columns import Column, Table, counted, listed
 from rxcore.io.identifiers import CODES, IDENTIFIERS, anonymous, cells_of_log
 from rxcore.io.positions import read_positions
-from rxcore.io.sources import Source
+from rxcore.io.sources import Source, name_of
 from rxcore.io.tables import read_table
 from rxcore.io.values import DECIBELS, METRES, Labels, mapped
 from rxcore.radio.link_budget import UNSTATED
@@ -40,6 +41,27 @@ _OPTIONS = {
     "device": "--device-field",
     **dict.fromkeys((*IDENTIFIERS, "node"), "--id-field"),
 }
+
+
+@dataclass(frozen=True, eq=False)
+class MeasurementLog:
+    """Readings that have been parsed and checked, as the engine passes them on.
+
+    `rows` has the columns of `read_measurements`, and `name` is what messages call the log.
+    """
+
+    name: str
+    rows: pd.DataFrame
+
+
+def parse_log(source: Any, **options: Any) -> MeasurementLog | None:
+    """Parse whatever `read_measurements` takes. None and an empty DataFrame give None."""
+    if source is None or isinstance(source, MeasurementLog):
+        return source
+    if isinstance(source, pd.DataFrame) and source.empty:
+        return None
+    rows = read_measurements(source, **options)
+    return MeasurementLog(rows.attrs["source"], rows)
 
 
 def read_measurements(
@@ -86,13 +108,11 @@ def read_measurements(
     ]
     total = sum(map(len, logs))
     limits.check_size("The measurements", total, limits.MAX_READINGS, "rows", "Use fewer logs.")
-    if len(logs) == 1:
-        return logs[0]
-    joined = pd.concat(logs, ignore_index=True).fillna(
-        dict.fromkeys(IDENTIFIERS, "") | {"device": 0}
-    )
-    joined.attrs["source"] = listed([log.attrs["source"] for log in logs])
-    return _arranged(joined)
+    blanks = dict.fromkeys(IDENTIFIERS, "") | {"device": 0}
+    joined = logs[0] if len(logs) == 1 else _arranged(pd.concat(logs).fillna(blanks))
+    names = [name_of(each, "measurements") for each in sources]
+    joined.attrs["source"] = listed(names) if len(names) > 1 else names[0]
+    return joined
 
 
 def read_points(source: Source, crs: Any = None) -> pd.DataFrame:
@@ -156,7 +176,8 @@ def _readings(table: Table, crs: Any, quantity: str) -> pd.DataFrame:
     if (devices := _devices(table)) is not None:
         readings["device"] = devices
     message = f"{table.name}: {counted(kept.sum(), 'reading')}. {table.summary()}"
-    note(f"{message} Rows dropped: {reasons}." if reasons else message)
+    if reasons or table.needs_note:
+        note(f"{message} Rows dropped: {reasons}." if reasons else message)
     if table.malformed_rows:
         warn(
             f"{table.name}: skipped line {listed(table.malformed_rows)}, whose fields do not line "

@@ -1,57 +1,55 @@
-"""The `.rxmodel` file: a zip of NumPy arrays and one JSON manifest, with no pickle.
-
-The manifest is a tree of JSON values. A node with a `$` key stands for an array, for geometries
-as WKB, or for one of the plain data classes below, by its fields.
-"""
+"""The `.rxmodel` container: a zip of NumPy arrays and one JSON manifest, with no pickle."""
 
 from __future__ import annotations
 
-import dataclasses
 import json
 import zipfile
 import zlib
-from collections.abc import Mapping
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import shapely
 
-from rxcore.geometry.environment import Environment
-from rxcore.geometry.grid import Grid
-from rxcore.geometry.prisms import Buildings, Vegetation
-from rxcore.geometry.readings import Readings
-from rxcore.geometry.terrain import Terrain
-from rxcore.radio.antenna import DEFAULT_BEAMWIDTH_DEG, Antenna
-from rxcore.radio.transmitter import Transmitter
+from rxcore.io.model_format_1 import to_format_2
+from rxcore.io.model_schema import SavedModel, from_manifest, to_manifest
 from rxcore.runtime.disk import Arrays
 from rxcore.runtime.errors import InputError
 from rxcore.runtime.files import StrPath, atomic_path
 from rxcore.runtime.version import __version__
 
-FORMAT = 1
+FORMAT = 2
+# Each turns the manifest of its format into that of the next.
+_MIGRATIONS = {1: to_format_2}
+# Several times the largest model within `limits`. A zip that claims more is damaged.
 MAX_UNPACKED_BYTES = 8e9
-_CLASSES = {
-    kind.__name__: kind
-    for kind in (Antenna, Buildings, Environment, Grid, Readings, Terrain, Transmitter, Vegetation)
-}
 _DAMAGE = (
     zipfile.BadZipFile, zlib.error, shapely.errors.ShapelyError, EOFError, LookupError, OSError,
-    RuntimeError, TypeError, ValueError,
+    AttributeError, RuntimeError, TypeError, ValueError,
 )  # fmt: skip
 
 
-def write_model(path: Path, contents: Mapping[str, Any]) -> None:
-    """Write a tree of JSON values, arrays and plain data classes."""
+def write_model(path: Path, model: SavedModel) -> None:
+    """Write a model in the current format."""
     arrays: Arrays = {}
-    manifest = {"format": FORMAT, "rxcore": __version__, "contents": _encode(contents, arrays)}
+    names: dict[int, str] = {}
+
+    def store(array: Any) -> str | None:
+        if array is None:
+            return None
+        name = names.setdefault(id(array), f"array_{len(names)}")  # Antennas share their cuts.
+        arrays[name] = array
+        return name
+
+    manifest = {"format": FORMAT, "rxcore": __version__, **to_manifest(model, store)}
     with atomic_path(path) as scratch, scratch.open("wb") as file:
-        text = np.frombuffer(json.dumps(manifest).encode(), dtype=np.uint8)
+        text = np.frombuffer(json.dumps(manifest, default=_plain).encode(), dtype=np.uint8)
         np.savez_compressed(file, manifest=text, **arrays)  # type: ignore[arg-type]
 
 
-def read_model(path: StrPath) -> dict[str, Any]:
-    """Return what was written. The zip's checksums reveal damage."""
+def read_model(path: StrPath) -> SavedModel:
+    """Read a model of any format up to the current one. The zip's checksums reveal damage."""
     file = Path(path)
     if not file.is_file():
         raise InputError(f"{path}: there is no such file. Check the name.")
@@ -63,7 +61,10 @@ def read_model(path: StrPath) -> dict[str, Any]:
                 raise zipfile.BadZipFile
             manifest = json.loads(stored["manifest"].tobytes())
             if manifest["format"] <= FORMAT:
-                return _decode(manifest["contents"], stored)
+                for older in range(manifest["format"], FORMAT):
+                    manifest = _MIGRATIONS[older](manifest)
+                load = cache(lambda name: None if name is None else stored[name])
+                return from_manifest(manifest, load, file.name)
     except _DAMAGE as error:
         raise InputError(
             f"{file.name}: the file is damaged, or is not an rxcore model. "
@@ -76,41 +77,6 @@ def read_model(path: StrPath) -> dict[str, Any]:
     )
 
 
-def _encode(value: Any, arrays: Arrays) -> Any:
-    if isinstance(value, np.ndarray) and value.dtype == object:
-        shapes = shapely.to_wkb(shapely.geometrycollections(value)) if len(value) else b""
-        return {"$": "geometries", "wkb": _encode(np.frombuffer(shapes, np.uint8), arrays)}
-    if isinstance(value, np.ndarray):
-        name = f"array_{len(arrays)}"
-        arrays[name] = value
-        return {"$": "array", "name": name}
-    if dataclasses.is_dataclass(value):
-        fields = {
-            f.name: _encode(getattr(value, f.name), arrays) for f in dataclasses.fields(value)
-        }
-        return {"$": type(value).__name__, "fields": fields}
-    if isinstance(value, Mapping):
-        return {"$": "dict", "items": {key: _encode(item, arrays) for key, item in value.items()}}
-    if isinstance(value, list | tuple):
-        return [_encode(item, arrays) for item in value]
-    return value.item() if isinstance(value, np.generic) else value
-
-
-def _decode(node: Any, arrays: Mapping[str, Any]) -> Any:
-    if isinstance(node, list):
-        return [_decode(item, arrays) for item in node]
-    if not isinstance(node, dict):
-        return node
-    if node["$"] == "array":
-        return arrays[node["name"]]
-    if node["$"] == "geometries":
-        shapes = _decode(node["wkb"], arrays).tobytes()
-        return shapely.get_parts(shapely.from_wkb(shapes)) if shapes else np.empty(0, dtype=object)
-    if node["$"] == "dict":
-        return {key: _decode(item, arrays) for key, item in node["items"].items()}
-    fields = {name: _decode(item, arrays) for name, item in node["fields"].items()}
-    if fields.pop("has_pattern", True) is False:  # Format 1 tabulates generic antennas too.
-        old, width_deg = fields["antenna"], fields["beamwidth_deg"] or DEFAULT_BEAMWIDTH_DEG
-        is_sector = old.horizontal_loss_db.any()
-        fields["antenna"] = Antenna(old.peak_dbi, beamwidth_deg=width_deg if is_sector else None)
-    return _CLASSES[node["$"]](**fields)
+def _plain(value: Any) -> Any:
+    """Return the NumPy numbers that a caller gave as settings in types that JSON has."""
+    return value.tolist()

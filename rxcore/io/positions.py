@@ -103,7 +103,7 @@ def _coordinates(table: Table, stated: CRS | None, prefix: str) -> tuple[Floats,
 
 
 def _has_digits(column: Column) -> bool:
-    return any(character.isdigit() for cell in column.cells.dropna() for character in str(cell))
+    return any(character.isdigit() for cell in column.cells for character in str(cell))
 
 
 def centres(shapes: Any) -> tuple[Floats, Floats]:

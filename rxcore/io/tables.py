@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
+from typing import TypeVar
 
 import pandas as pd
 import pyogrio
@@ -17,12 +18,13 @@ from rxcore.io.sources import (
     SPLIT,
     Source,
     existing,
-    name_of,
     named_layer,
     read_features,
 )
 from rxcore.runtime import events, limits
 from rxcore.runtime.errors import InputError
+
+Parsed = TypeVar("Parsed")
 
 _TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".gz")
 _WORKBOOK_SUFFIXES = (".xlsx", ".xlsm")
@@ -30,17 +32,17 @@ _WORKBOOK_SUFFIXES = (".xlsx", ".xlsm")
 
 def read_table(
     source: Source,
-    parse: Callable[[Table], pd.DataFrame],
+    parse: Callable[[Table], Parsed],
     *,
     what: str,
     limit: int,
     fields: Mapping[str, str | None],
     option: Callable[[str], str],
     layer: str | None = None,
-) -> pd.DataFrame:
+) -> Parsed:
     """Parse the one sheet or layer that holds `what`, or the one of the newest technology."""
     named = {role: str(name) for role, name in fields.items() if name is not None}
-    found: list[tuple[Table, pd.DataFrame, list[events.Event]]] = []
+    found: list[tuple[Table, Parsed, list[events.Event]]] = []
     failures: list[tuple[int, InputError]] = []
     for table in _tables(source, f"The {what}", list(named.values()), limit, layer):
         limits.check_size(table.name, len(table), limit, "rows", SPLIT)
@@ -64,7 +66,6 @@ def read_table(
         events.note(f"{source}: took {table.layer} of {layers}. --{what}-layer takes another.")
     for event in said:
         events.emit(event)
-    result.attrs["source"] = name_of(source, what)
     return result
 
 
@@ -72,7 +73,7 @@ def _tables(
     source: Source, name: str, named: list[str], limit: int, layer: str | None
 ) -> Iterator[Table]:
     if isinstance(source, pd.DataFrame):
-        yield Table.from_frame(source, name)
+        yield replace(Table.from_frame(source, name), in_memory=True)
         return
     path = existing(source)
     if path.suffix.lower() in _WORKBOOK_SUFFIXES:

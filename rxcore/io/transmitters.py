@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import os
-from collections import deque
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from rxcore.geometry.grid import Floats
 from rxcore.io import values
@@ -17,12 +17,12 @@ from rxcore.io.antennas import PATTERN_SUFFIXES
 from rxcore.io.columns import Column, Table, counted, listed
 from rxcore.io.identifiers import IDENTIFIERS, find_identifiers, whole_cell
 from rxcore.io.positions import read_positions
-from rxcore.io.sources import Source, existing
+from rxcore.io.site_table import COLUMNS, SiteTable, blank
+from rxcore.io.sources import Source, existing, name_of
 from rxcore.io.tables import read_table
 from rxcore.runtime import limits
 from rxcore.runtime.errors import InputError
 from rxcore.runtime.events import note, warn
-from rxcore.runtime.fingerprints import fingerprint
 from rxcore.runtime.options import SITE_COLUMNS
 
 # The units that a column may come in, by the unit that it is converted to.
@@ -50,8 +50,34 @@ _FIELDS = (
     | {"lon": ("site_lon", ""), "lat": ("site_lat", "")}
     | _UNIT_FIELDS
 )
-_returned: deque[str] = deque(maxlen=32)
 _OMNI = ("omni", "omnidirectional", "isotropic", "nd")
+
+
+def parse_sites(
+    source: Source | SiteTable,
+    fields: Mapping[str, str] | None = None,
+    crs: Any = None,
+    layer: str | None = None,
+) -> SiteTable:
+    """Parse whatever `read_transmitters` takes. A `SiteTable` is returned as it is."""
+    if isinstance(source, SiteTable):
+        return source
+    fields = fields or {}
+    if unknown := [name for name in fields if name not in _FIELDS]:
+        choices = ", ".join(_FIELDS)
+        raise InputError(f"Transmitters have no {unknown[0]}. Choose from: {choices}.")
+    folder = Path() if isinstance(source, pd.DataFrame) else existing(source).parent
+    units = dict(_FIELDS[name] for name in fields)
+    columns = read_table(
+        source,
+        lambda table: _transmitters(table, crs, units, folder),
+        what="transmitters",
+        limit=limits.MAX_TRANSMITTERS,
+        fields={_FIELDS[name][0]: column for name, column in fields.items()},
+        option=_option,
+        layer=layer,
+    )
+    return SiteTable(name_of(source, "transmitters"), columns)
 
 
 def read_transmitters(
@@ -72,32 +98,7 @@ def read_transmitters(
     Columns are found by name. `fields` overrules that, as in `{"height_m": "H", "power_w": "P"}`.
     `crs` is that of coordinates which state none, and `layer` picks a sheet or layer.
     """
-    fields = fields or {}
-    if unknown := [name for name in fields if name not in _FIELDS]:
-        raise InputError(f"Transmitters have no {unknown[0]}. Choose from: {', '.join(_FIELDS)}.")
-    folder = Path() if isinstance(source, pd.DataFrame) else existing(source).parent
-    units = dict(_FIELDS[name] for name in fields)
-    table = read_table(
-        source,
-        lambda table: _transmitters(table, crs, units, folder),
-        what="transmitters",
-        limit=limits.MAX_TRANSMITTERS,
-        fields={_FIELDS[name][0]: column for name, column in fields.items()},
-        option=_option,
-        layer=layer,
-    )
-    _returned.append(_content(table))
-    return table
-
-
-def is_read(source: Any) -> bool:
-    """Tell whether this is a table that `read_transmitters` lately returned, and is unchanged."""
-    small = isinstance(source, pd.DataFrame) and len(source) <= limits.MAX_TRANSMITTERS
-    return small and "frequency_mhz" in source and _content(source) in _returned
-
-
-def _content(table: pd.DataFrame) -> str:
-    return fingerprint(repr((table.index, list(table), table.to_numpy(object).tolist())))
+    return parse_sites(source, fields, crs, layer).frame
 
 
 def _option(role: str) -> str:
@@ -105,7 +106,9 @@ def _option(role: str) -> str:
     return f"--tx-field {name.removeprefix('site_')}=COLUMN"
 
 
-def _transmitters(table: Table, crs: Any, units: dict[str, str], folder: Path) -> pd.DataFrame:
+def _transmitters(
+    table: Table, crs: Any, units: dict[str, str], folder: Path
+) -> dict[str, NDArray[Any]]:
     if table.malformed_rows:
         raise table.error(
             f"the fields of line {listed(table.malformed_rows)} do not line up with the header. "
@@ -121,27 +124,26 @@ def _transmitters(table: Table, crs: Any, units: dict[str, str], folder: Path) -
             raise table.missing(role)
     # Titles, notes, totals and repeated headers have no position, and lack what a site has.
     is_site = np.isfinite(lon) | np.isfinite(found["height_m"] + found["frequency_mhz"])
-    rows = table.frame.index
+    rows = table.frame.index.to_numpy()
     if unplaced := rows[is_site & np.isnan(lon)].tolist():
         raise table.error(f"no valid position in row {listed(unplaced)}. Mend or remove it.")
     if not is_site.any():
         raise table.error(f"no usable rows. {table.summary()}")
     for role, numbers in found.items():
         _check(table, role, columns[role], numbers, is_site)
-    sites = _identified(table, is_site).assign(lon=lon[is_site], lat=lat[is_site])
-    sites = sites.assign(**{role: numbers[is_site] for role, numbers in found.items()})
+    sites: dict[str, NDArray[Any]] = _identified(table, is_site)
+    sites |= {
+        role: numbers[is_site] for role, numbers in (found | {"lon": lon, "lat": lat}).items()
+    }
     if antenna := table.find("antenna"):
         sites["antenna"] = _patterns(table, antenna.labels[is_site], folder)
-    note(f"{table.name}: {counted(len(sites), 'transmitter')}. {table.summary()}")
+    count = int(is_site.sum())
+    if table.needs_note:
+        note(f"{table.name}: {counted(count, 'transmitter')}. {table.summary()}")
     if not is_site.all():
         skipped = listed(rows[~is_site].tolist())
         note(f"{table.name}: skipped row {skipped}, which holds no transmitter.")
-    texts = table.kept(sites, (*IDENTIFIERS[1:], "antenna"))
-    sites = sites.reindex(columns=["tx_id", "lon", "lat", *table.kept(sites, SITE_COLUMNS), *texts])
-    as_text = dict.fromkeys(["tx_id", *texts], str)
-    return (
-        sites.astype(dict.fromkeys(texts, object)).fillna(dict.fromkeys(texts, "")).astype(as_text)
-    )
+    return {key: sites.get(key, blank(key, count)) for key in table.kept(sites, COLUMNS)}
 
 
 def _numbers(table: Table, role: str, column: Column, unit: str) -> Floats:
@@ -206,30 +208,32 @@ def _check(table: Table, role: str, column: Any, found: Floats, is_site: Any) ->
         )
 
 
-def _identified(table: Table, is_site: Any) -> pd.DataFrame:
+def _identified(table: Table, is_site: Any) -> dict[str, values.Labels]:
     """Return the identifiers, with the first that tells all transmitters apart as `tx_id`."""
-    ids = find_identifiers(table, (*IDENTIFIERS, "node", "name"))[is_site].reset_index(drop=True)
-    joined = pd.Series(map(whole_cell, ids["node"], ids["cell_id"]), dtype=object)
-    # A sector's number says little without its site.
-    cell = ids["cell_id"].where(ids["cell_id"].str.len() > 2, joined)
+    found = find_identifiers(table, (*IDENTIFIERS, "node", "name"))
+    ids = {role: labels[is_site] for role, labels in found.items()}
+    joined = np.array(list(map(whole_cell, ids["node"], ids["cell_id"])), dtype=object)
+    # A sector's number, of one or two characters, is unique only within its site.
+    cell = np.where([len(text) > 2 for text in ids["cell_id"]], ids["cell_id"], joined)
     choices = [cell, ids["cell_name"], joined, *(ids[r] for r in ("name", "node", "mac", "pci"))]
     if ids["tx_id"].any():
         choices = [ids["tx_id"]]
-    chosen = next((choice for choice in choices if choice.all() and choice.is_unique), None)
-    if chosen is None and any(choice.any() for choice in choices):
-        best = max(choices, key=lambda choice: choice[choice != ""].nunique())
-        rows = table.frame.index[is_site][best.duplicated(keep=False) | (best == "")].tolist()
+    chosen = max(choices, key=lambda choice: len(set(choice) - {""}))
+    if not chosen.any():
+        chosen = np.array([str(row + 1) for row in range(len(chosen))], dtype=object)
+        note(f"{table.name}: no column names the transmitters, so they are numbered from 1.")
+    elif len(set(chosen) - {""}) < len(chosen):
+        wrong = pd.Index(chosen).duplicated(keep=False) | (chosen == "")
         raise table.error(
-            f"the identifier is empty or repeated in row {listed(rows)}. Give every transmitter "
+            f"the identifier is empty or repeated in row "
+            f"{listed(table.frame.index[is_site][wrong].tolist())}. Give every transmitter "
             f"its own, or name another column with {_option('tx_id')}."
         )
-    if chosen is None:
-        chosen = pd.Series(range(1, len(ids) + 1)).astype(str)
-        note(f"{table.name}: no column names the transmitters, so they are numbered from 1.")
-    # Row numbers name nothing that a log could share.
-    is_name = ~ids["name"].str.fullmatch(r"\d{1,3}") & (ids["name"] != chosen)
-    names = ids["cell_name"] if ids["cell_name"].any() else ids["name"].where(is_name, "")
-    return ids.assign(tx_id=chosen, cell_id=joined, cell_name=names)
+    # A name of up to three digits is a row number, which no log shares.
+    is_name = np.array([not (text.isdecimal() and len(text) <= 3) for text in ids["name"]])
+    names = np.where(is_name & (ids["name"] != chosen), ids["name"], "")
+    cell_name = ids["cell_name"] if ids["cell_name"].any() else names
+    return ids | {"tx_id": chosen, "cell_id": joined, "cell_name": cell_name}
 
 
 def _patterns(table: Table, names: values.Labels, folder: Path) -> values.Labels:

@@ -23,7 +23,8 @@ class Task:
 
     Transmitters already stand outside buildings. One with no readings has no key in `readings`.
     `augmentation` is the N of the N x N augmentation: 1 is off, and None the method's default.
-    `options` holds settings of one method, as JSON values.
+    `options` holds settings of one method, as JSON values. `weights` is the content of the user's
+    own `.safetensors` file.
     """
 
     environment: Environment
@@ -34,6 +35,7 @@ class Task:
     device: str = DEFAULTS["device"]
     augmentation: int | None = None
     options: Mapping[str, Any] = field(default_factory=dict)
+    weights: bytes | None = None
 
 
 class Estimate(NamedTuple):
@@ -80,7 +82,9 @@ class Method(NamedTuple):
     """A way to turn a task into a predictor per `tx_id`.
 
     `fit` gives the same result for the same task, and leaves out transmitters that it cannot
-    predict. A method with no `restore` is fitted again when its model is loaded.
+    predict. A method with no `restore` stores no state, and `fit` rebuilds it on loading. A change
+    that invalidates stored states, or moves the predictions of stored models, needs a new
+    `version` in `runtime/options.json`.
     """
 
     fit: Callable[[Task], dict[str, Predictor]]

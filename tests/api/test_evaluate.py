@@ -7,6 +7,7 @@ import pytest
 
 import rxcore
 from rxcore.runtime.errors import RxcoreWarning
+from tests import town
 
 MARKUP = '<script>alert("$^$ & {{ 7 * 7 }}")</script>'
 LON, LAT = 7.4, 51.5
@@ -91,6 +92,14 @@ def test_five_readings_give_a_report_that_doubts_itself(tmp_path):
 def test_bad_requests_are_refused(count, arguments, message):
     with pytest.raises(rxcore.InputError, match=message):
         rxcore.evaluate(*site(count), **arguments)
+
+
+def test_scores_of_other_transmitters_than_the_selected_one_are_said_to_be_so():
+    inputs = rxcore.Scene(), town.transmitters(), town.measurements()
+    with pytest.warns(rxcore.RxcoreWarning, match="no readings of c, so the scores are .* a, b"):
+        evaluation = rxcore.evaluate(*inputs, ["log_distance", "free_space"], tx="c", folds=2)
+    updated = evaluation.models["free_space"].update(town.measurements().assign(tx_id="c"))
+    assert list(updated.task.readings) == ["c"]
 
 
 def test_an_unknown_format_is_refused(evaluation, tmp_path):

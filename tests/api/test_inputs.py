@@ -4,12 +4,26 @@ import pytest
 
 import rxcore
 from rxcore import InputError, Scene
-from rxcore.api.inputs import points_of, survey_of, transmitters_of
+from rxcore.api import inputs
+from rxcore.io.measurements import parse_log
+from rxcore.io.transmitters import parse_sites
 from tests import town
 from tests.files import messages
 
 SCENE = Scene.from_files(town.buildings())
 SITES, WALK = town.transmitters(), town.measurements()
+
+
+def transmitters_of(scene, table, ids=None):
+    return inputs.transmitters_of(scene, parse_sites(table), ids)
+
+
+def survey_of(scene, table, walk, earlier=None):
+    return inputs.survey_of(scene, parse_sites(table), parse_log(walk), earlier)
+
+
+def points_of(scene, table, points):
+    return inputs.points_of(scene, parse_sites(table), points)
 
 
 def swapped(table):
@@ -32,7 +46,7 @@ def test_an_azimuth_makes_a_sector_that_points_from_true_north():
     site = pd.DataFrame({"lon": [17.9], "lat": 60, "height_m": 9, "MHz": 900, "azimuth_deg": -90})
     (found,) = transmitters_of(Scene().anchored(site), site)
     assert found.boresight_deg == pytest.approx(270 - 2.51, abs=0.01)
-    assert found.gain_dbi(found.boresight_deg + 32.5, 0) == pytest.approx(-3, abs=0.01)
+    assert found.gain_dbi(found.boresight_deg + 32.5, 4) == pytest.approx(-2.99, abs=0.01)
     assert mast(azimuth_deg=0, beamwidth_deg=360).gain_dbi(180, 0) == 0
 
 
@@ -47,6 +61,13 @@ def test_tilt_and_gain_count_once(data):
         assert found.power_dbm + found.gain_dbi(0, 8) == pytest.approx(60, abs=0.01)
     with pytest.raises(InputError, match=r"gone.msi: there is no such file"):
         mast(antenna="gone.msi")
+
+
+def test_a_carriers_band_does_not_depend_on_which_transmitters_are_selected():
+    mast = SITES.iloc[[0, 0, 0]].assign(tx_id=["a", "b", "c"], frequency_mhz=[1800, 1880, 2600])
+    whole = [each.band_mhz for each in transmitters_of(SCENE, mast)]
+    alone = [transmitters_of(SCENE, mast, [tx_id])[0].band_mhz for tx_id in "abc"]
+    assert whole == alone == [1840, 1840, None]
 
 
 def test_transmitters_far_from_the_map():

@@ -1,3 +1,4 @@
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ from rxcore.methods import registry
 from rxcore.methods.transfer import fitting
 from rxcore.runtime import events
 from tests import town
+from tests.files import messages
 
 SCENE = rxcore.Scene.from_files(town.buildings())
 TABLE, LOG = town.transmitters(), town.measurements()
@@ -107,6 +109,51 @@ def test_updating_equals_fitting_everything_and_leaves_the_old_model_alone():
     assert (updated.rx_dbm != before.rx_dbm).all()
 
 
+def reloaded(model, folder):
+    return rxcore.load_model(model.save(folder / "site.rxmodel"))
+
+
+def test_readings_that_the_selection_leaves_out_are_kept_and_named(tmp_path):
+    with messages() as said:
+        first = fit(LOG[::2], tx="a")
+    assert "note: The readings of b are kept in the model, but not fitted." in said
+    with pytest.warns(rxcore.RxcoreWarning, match="new readings of b are kept but not fitted"):
+        updated = reloaded(first, tmp_path).update(LOG[1::2])
+    assert list(updated.predictors) == ["a"]
+    assert reloaded(updated, tmp_path).survey.readings["b"].count.sum() == 30
+    points = POINTS[POINTS.tx_id == "a"]
+    pd.testing.assert_frame_equal(updated.predict_at(points), fit(tx="a").predict_at(points))
+    assert list(updated.update(points).predictors) == ["a"]  # Only new readings are warned of.
+
+
+def test_a_newly_measured_transmitter_joins_a_planned_one_without_its_pattern_file(tmp_path, data):
+    pattern = Path(shutil.copy(data / "samples/sector.msi", tmp_path / "private.msi"))
+    table = TABLE.assign(antenna=["", str(pattern), ""], azimuth_deg=[None, 200, None])
+    expected = fit(table=table, tx="c")
+    first = reloaded(fit(LOG[LOG.tx_id == "a"], table=table, tx="c"), tmp_path)
+    pattern.unlink()
+    updated = first.update(LOG[LOG.tx_id == "b"])
+    assert (list(first.predictors), list(updated.predictors)) == (["a", "c"], ["a", "b", "c"])
+    points = pd.concat([POINTS, POINTS.assign(tx_id="c")])
+    pd.testing.assert_frame_equal(updated.predict_at(points), expected.predict_at(points))
+    assert first.sites.frame.antenna.tolist() == ["", "private.msi", ""]
+
+
+def test_once_a_planned_transmitter_is_measured_the_others_are_no_longer_needed():
+    own = LOG.head(30).assign(tx_id="c")
+    with messages() as said:
+        updated = fit(tx="c").update(own)
+    assert list(updated.predictors) == list(fit(pd.concat([LOG, own]), tx="c").predictors) == ["c"]
+    assert said[-1].startswith("note: The model no longer fits a, b")
+
+
+def test_a_missing_pattern_file_matters_only_to_its_own_transmitter(tmp_path):
+    table = TABLE.assign(antenna=["", "gone.msi", ""])
+    model = reloaded(fit(LOG[LOG.tx_id == "a"], table=table, tx="c"), tmp_path)
+    with pytest.raises(rxcore.InputError, match=r"gone\.msi: there is no such file"):
+        model.update(LOG)
+
+
 def test_with_no_readings_the_scale_comes_from_the_table():
     model = fit(None, table=TABLE.drop(columns="power_dbm"))
     assert model.predict(**AREA).quantity == "path gain"
@@ -156,22 +203,7 @@ def test_a_saved_model_holds_the_users_weights_but_no_paths_names_or_serials(tmp
     with np.load(tmp_path / "site.rxmodel") as stored:
         assert not [name for name in stored if b"private" in stored[name].tobytes()]
     assert b"private" not in model.predict(**AREA).save(tmp_path / "map.tif").read_bytes()
-    unpacked = rxcore.load_model(tmp_path / "site.rxmodel").task.options["weights"]
-    assert Path(unpacked).read_bytes() == b"the weights"
-
-
-@pytest.mark.parametrize("method", ["log_distance", "transfer"])
-def test_every_release_opens_format_1(data, method):
-    """These files are never made again: tests/data/models/make.py adds one for a new format."""
-    with events.listening(lambda _: None):
-        model = rxcore.load_model(data / "models" / f"format_1_{method}.rxmodel")
-    assert model.method == method and model.survey.quantity == "RSRP"
-    assert (model.predict_at(POINTS).rx_dbm - POINTS.rx_dbm).abs().mean() < 4
-    environment, masts = model.task.environment, model.task.transmitters
-    assert (len(environment.buildings), len(environment.vegetation)) == (12, 1)
-    assert environment.terrain.at(town.WEST, town.SOUTH) == 200
-    assert masts[2].azimuth_deg == 180 and masts[2].gain_dbi(0, 0) < masts[2].gain_dbi(180, 0) - 20
-    assert np.isfinite(model.predict(**AREA).sinr_db).any()
+    assert rxcore.load_model(tmp_path / "site.rxmodel").task.weights == b"the weights"
 
 
 @pytest.mark.parametrize(

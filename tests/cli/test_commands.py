@@ -9,6 +9,7 @@ import pytest
 
 import rxcore
 from rxcore.api import doctor
+from rxcore.io import tables
 from tests import town
 
 SIMULATE = "simulate --buildings buildings.gpkg --transmitters sites.csv --resolution 4"
@@ -75,6 +76,20 @@ def test_a_saved_model_takes_new_readings(rxcore_json):
     assert rxcore_json(f"{again} --measurements more.csv")["map"] == both["map"]
 
 
+def test_a_saved_model_warns_of_readings_that_its_selection_leaves_out(rxcore_json):
+    rxcore_json(f"{PREDICT} --tx a --out first.tif --save-model site.rxmodel")
+    result = rxcore_json("predict --model site.rxmodel --measurements walk.csv --out map.tif")
+    (warning,) = (event["message"] for event in result["earlier"] if event["event"] == "warning")
+    assert "new readings of b" in warning and result["map"]["transmitters"] == ["a"]
+
+
+def test_each_input_is_parsed_once(rxcore_json, monkeypatch):
+    parsed, read = [], tables._tables
+    monkeypatch.setattr(tables, "_tables", lambda *each: parsed.append(each[0]) or read(*each))
+    rxcore_json(f"{PREDICT} --out map.tif")
+    assert list(map(str, parsed)) == ["sites.csv", "walk.csv"]
+
+
 def test_evaluate_writes_its_report_and_scores(rxcore_json):
     result = rxcore_json(
         f"evaluate {INPUTS} --method linear --method log_distance --folds 2 --tx a "
@@ -127,6 +142,17 @@ def test_doctor_passes_here_and_names_what_is_broken(rxcore_json, monkeypatch):
     error = rxcore_json("doctor", code=1)
     assert "failed: absent_library." in error["message"]
     assert "absent_library: FAILED" in error["earlier"][-1]["summary"]
+
+
+def test_doctor_shows_the_budgets_and_the_remedy_for_a_cache_that_cannot_be_written(
+    rxcore_json, monkeypatch, folder
+):
+    monkeypatch.setenv("RXCORE_CACHE_DIR", str(folder / "sites.csv" / "cache"))
+    monkeypatch.setenv("RXCORE_MEMORY_MB", "250")
+    checks = rxcore_json("doctor", code=1)["earlier"][-1]["checks"]
+    details = {check["name"]: check["detail"] for check in checks}
+    assert "set RXCORE_CACHE_DIR to another folder" in details["cache"]
+    assert details["budgets"].startswith("250 MB") and "threads" in details["budgets"]
 
 
 @pytest.mark.parametrize(

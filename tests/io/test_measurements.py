@@ -42,6 +42,16 @@ def test_the_note_names_the_columns_and_counts_each_reason():
     assert "no position: 1; no power: 2; impossible power: 2" in note
 
 
+def test_a_dataframe_in_rxcores_own_names_gets_a_note_only_if_rows_are_dropped():
+    table = read_measurements(SAMPLES / "gnettrack.txt")
+    with messages() as said:
+        read_measurements(table)
+        assert not said
+        table.loc[0, "rx_dbm"] = np.nan
+        assert len(read_measurements(table)) == len(table) - 1
+    assert "no power: 1" in said[0]
+
+
 def test_options_overrule_each_column():
     table = read_measurements(
         SAMPLES / "cloudrf_calibration.csv", power_field="ID", id_field="group"

@@ -5,8 +5,9 @@ import pytest
 
 import rxcore
 from rxcore import InputError, read_transmitters
-from rxcore.io.transmitters import is_read
-from tests.files import saved
+from rxcore.io.site_table import SiteTable
+from rxcore.io.transmitters import parse_sites
+from tests.files import messages, saved
 
 HEADER = "tx_id,lon,lat,height_m,frequency_mhz"
 
@@ -103,6 +104,23 @@ def test_patterns_are_found_beside_the_table(tmp_path):
 
 def test_an_edited_table_is_checked_again(data):
     table = read_transmitters(data / "samples/sites_excel.csv")
-    assert is_read(table)
+    pd.testing.assert_frame_equal(read_transmitters(table), table)
     table.loc[0, "height_m"] = -1
-    assert not is_read(table)
+    with pytest.raises(InputError, match="height_m in row 1 is -1"):
+        rxcore.simulate(rxcore.Scene(), table)
+
+
+def test_only_a_dataframe_in_rxcores_own_names_is_read_with_no_note(tmp_path):
+    path = saved(tmp_path, f"{HEADER}\na,15,49,20,900")
+    table = read_transmitters(path)
+    for source, notes in ((path, 1), (table, 0), (table.rename(columns={"lat": "Latitude"}), 1)):
+        with messages() as said:
+            read_transmitters(source)
+        assert len(said) == notes
+
+
+def test_joined_tables_leave_unstated_what_only_one_has():
+    first = pd.DataFrame({"tx_id": ["a"], "lon": 15, "lat": 49, "AGL": 20, "MHz": 900, "pci": 7})
+    second = first.drop(columns="pci").assign(tx_id="b", azimuth_deg=90)
+    joined = SiteTable.joined([parse_sites(first), parse_sites(second)])
+    pd.testing.assert_frame_equal(joined.frame, read_transmitters(pd.concat([first, second])))

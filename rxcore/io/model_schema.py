@@ -1,0 +1,196 @@
+"""The manifest of a model file in the current format, as docs/outputs.md describes it.
+
+Every key is spelt out here, so that renaming a class or a field does not change the file. To change
+a key, raise `model_file.FORMAT` and add a migration.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import shapely
+
+from rxcore.geometry.environment import Environment
+from rxcore.geometry.grid import Grid
+from rxcore.geometry.prisms import Buildings, Prisms, Vegetation
+from rxcore.geometry.readings import Readings
+from rxcore.geometry.terrain import Terrain
+from rxcore.io.site_table import SiteTable
+from rxcore.radio.antenna import Antenna
+from rxcore.radio.transmitter import Transmitter
+from rxcore.runtime.disk import Arrays
+
+Json = dict[str, Any]
+# One stores an array and returns its name, and the other is its inverse. Both pass None through.
+Store = Callable[[Any], str | None]
+Load = Callable[[str | None], Any]
+
+
+@dataclass(frozen=True, eq=False)
+class SavedModel:
+    """What a model file holds. `tracing` and `options` are keyword arguments of `fit`."""
+
+    method: str
+    method_version: int
+    seed: int
+    augmentation: int | None
+    options: Mapping[str, Any]
+    tracing: Mapping[str, Any]
+    weights: bytes | None
+    crs_wkt: str
+    environment: Environment
+    sites: SiteTable
+    tx: tuple[str, ...] | None
+    transmitters: tuple[Transmitter, ...]
+    readings: dict[str, Readings]
+    quantity: str
+    devices: tuple[int, ...]
+    states: Mapping[str, Arrays]
+
+
+def to_manifest(model: SavedModel, store: Store) -> Json:
+    """Return a model as JSON values, in which each array is the name that `store` gave it."""
+    buildings, vegetation = model.environment.buildings, model.environment.vegetation
+    terrain = model.environment.terrain
+    return {
+        "method": model.method,
+        "method_version": model.method_version,
+        "seed": model.seed,
+        "augmentation": model.augmentation,
+        "options": dict(model.options),
+        "tracing": dict(model.tracing),
+        "weights": None if model.weights is None else store(np.frombuffer(model.weights, np.uint8)),
+        "crs": model.crs_wkt,
+        "buildings": _prisms_entry(buildings, store) | {"material": store(buildings.material)},
+        "vegetation": _prisms_entry(vegetation, store)
+        | {"loss_db_per_m": store(vegetation.loss_db_per_m)},
+        "terrain": terrain and _terrain_entry(terrain, store),
+        "sites": model.sites.to_lists(),
+        "patterns": {key: _antenna_entry(each, store) for key, each in model.sites.loaded.items()},
+        "tx": model.tx,
+        "transmitters": [_transmitter_entry(each, store) for each in model.transmitters],
+        "readings": {key: _readings_entry(each, store) for key, each in model.readings.items()},
+        "quantity": model.quantity,
+        "devices": model.devices,
+        "states": {key: _each(store, state) for key, state in model.states.items()},
+    }
+
+
+def from_manifest(manifest: Json, load: Load, name: str) -> SavedModel:
+    """Invert `to_manifest`. `name` is what messages call the site table."""
+    buildings, vegetation = manifest["buildings"], manifest["vegetation"]
+    patterns = {key: _antenna(entry, load) for key, entry in manifest["patterns"].items()}
+    return SavedModel(
+        method=manifest["method"],
+        method_version=manifest["method_version"],
+        seed=manifest["seed"],
+        augmentation=manifest["augmentation"],
+        options=manifest["options"],
+        tracing=manifest["tracing"],
+        weights=manifest["weights"] and load(manifest["weights"]).tobytes(),
+        crs_wkt=manifest["crs"],
+        environment=Environment(
+            Buildings(*_prisms(buildings, load), load(buildings["material"])),
+            manifest["terrain"] and _terrain(manifest["terrain"], load),
+            Vegetation(*_prisms(vegetation, load), load(vegetation["loss_db_per_m"])),
+        ),
+        sites=SiteTable.from_lists(name, manifest["sites"], patterns),
+        tx=manifest["tx"] and tuple(manifest["tx"]),
+        transmitters=tuple(_transmitter(entry, load) for entry in manifest["transmitters"]),
+        readings={key: _readings(entry, load) for key, entry in manifest["readings"].items()},
+        quantity=manifest["quantity"],
+        devices=tuple(manifest["devices"]),
+        states={key: _each(load, state) for key, state in manifest["states"].items()},
+    )
+
+
+def _each(convert: Callable[[Any], Any], values: Mapping[str, Any]) -> Json:
+    return {key: convert(value) for key, value in values.items()}
+
+
+def _prisms_entry(prisms: Prisms, store: Store) -> Json:
+    wkb = shapely.to_wkb(shapely.geometrycollections(prisms.footprints)) if len(prisms) else b""
+    return _each(store, {"footprints": np.frombuffer(wkb, np.uint8), "height_m": prisms.height_m})
+
+
+def _prisms(entry: Json, load: Load) -> tuple[Any, Any]:
+    wkb = load(entry["footprints"]).tobytes()
+    return shapely.get_parts(shapely.from_wkb(wkb or None)), load(entry["height_m"])
+
+
+def _terrain_entry(terrain: Terrain, store: Store) -> Json:
+    corner = {"west": terrain.grid.west, "north": terrain.grid.north}
+    cells = {"resolution_m": terrain.grid.resolution_m, "elevation_m": store(terrain.elevation_m)}
+    return corner | cells
+
+
+def _terrain(entry: Json, load: Load) -> Terrain:
+    elevation_m = load(entry["elevation_m"])
+    grid = Grid(entry["west"], entry["north"], entry["resolution_m"], *elevation_m.shape)
+    return Terrain(grid, elevation_m)
+
+
+def _antenna_entry(antenna: Antenna, store: Store) -> Json:
+    return {
+        "peak_dbi": antenna.peak_dbi,
+        "horizontal_loss_db": store(antenna.horizontal_loss_db),
+        "vertical_loss_db": store(antenna.vertical_loss_db),
+        "beamwidth_deg": antenna.beamwidth_deg,
+    }
+
+
+def _antenna(entry: Json, load: Load) -> Antenna:
+    return Antenna(
+        peak_dbi=entry["peak_dbi"],
+        horizontal_loss_db=load(entry["horizontal_loss_db"]),
+        vertical_loss_db=load(entry["vertical_loss_db"]),
+        beamwidth_deg=entry["beamwidth_deg"],
+    )
+
+
+def _transmitter_entry(transmitter: Transmitter, store: Store) -> Json:
+    return {
+        "tx_id": transmitter.tx_id,
+        "x": transmitter.x,
+        "y": transmitter.y,
+        "height_m": transmitter.height_m,
+        "frequency_mhz": transmitter.frequency_mhz,
+        "power_dbm": transmitter.power_dbm,
+        "bandwidth_mhz": transmitter.bandwidth_mhz,
+        "azimuth_deg": transmitter.azimuth_deg,
+        "downtilt_deg": transmitter.downtilt_deg,
+        "beamwidth_deg": transmitter.beamwidth_deg,
+        "antenna": _antenna_entry(transmitter.antenna, store),
+        "true_north_deg": transmitter.true_north_deg,
+        "band_mhz": transmitter.band_mhz,
+    }
+
+
+def _transmitter(entry: Json, load: Load) -> Transmitter:
+    return Transmitter(
+        tx_id=entry["tx_id"],
+        x=entry["x"],
+        y=entry["y"],
+        height_m=entry["height_m"],
+        frequency_mhz=entry["frequency_mhz"],
+        power_dbm=entry["power_dbm"],
+        bandwidth_mhz=entry["bandwidth_mhz"],
+        azimuth_deg=entry["azimuth_deg"],
+        downtilt_deg=entry["downtilt_deg"],
+        beamwidth_deg=entry["beamwidth_deg"],
+        antenna=_antenna(entry["antenna"], load),
+        true_north_deg=entry["true_north_deg"],
+        band_mhz=entry["band_mhz"],
+    )
+
+
+def _readings_entry(readings: Readings, store: Store) -> Json:
+    levels = {"x": readings.x, "y": readings.y, "rx_dbm": readings.rx_dbm}
+    return _each(store, levels | {"count": readings.count, "device": readings.device})
+
+
+def _readings(entry: Json, load: Load) -> Readings:
+    return Readings(*(load(entry[key]) for key in ("x", "y", "rx_dbm", "count", "device")))
