@@ -18,6 +18,7 @@ import rxcore
 from rxcore.api import inputs
 from rxcore.geometry.environment import Environment
 from rxcore.geometry.readings import Readings
+from rxcore.io.transmitters import parse_sites
 from rxcore.learning.surveys import GroundTruth, SurveyReceiver
 from rxcore.learning.towns import KINDS, generate_town
 from rxcore.learning.worlds import poorly_mapped, true_world
@@ -66,10 +67,12 @@ def load_judge(shared: Path) -> Any:
 def real_logs(judge: Any, site: Path) -> Iterator[Log]:
     """Yield a site's transmitters with the judge's cells."""
     measured = pd.read_csv(site / "measurements.csv", dtype={"tx_id": str})
-    table = rxcore.read_transmitters(site / "transmitters.csv")
+    table = parse_sites(site / "transmitters.csv")
     terrain = next(site.glob("dem.tif"), None)
     scene = rxcore.Scene.from_files(next(site.glob("buildings.*")), terrain)
-    for row, mast in zip(table.itertuples(), inputs.transmitters_of(scene, table), strict=True):
+    for row, mast in zip(
+        table.frame.itertuples(), inputs.transmitters_of(scene, table), strict=True
+    ):
         cells = judge.cells_of(measured[measured.tx_id == mast.tx_id], row)
         if len(cells) >= judge.MIN_CELLS:
             _, x, y = inputs.points_of(scene, table, cells[["tx_id", "lon", "lat"]])

@@ -12,12 +12,11 @@ from typing import Any, cast
 
 import torch
 from safetensors import SafetensorError
-from safetensors.torch import load_file
+from safetensors.torch import load
 from torch import Tensor, nn
 
 from rxcore.learning.features import SCALE_DB, WIDE_CHANNELS
 from rxcore.runtime.errors import InputError
-from rxcore.runtime.files import StrPath
 
 SHIPPED_WEIGHTS = Path(__file__).parent / "weights" / "transfer.safetensors"
 
@@ -100,12 +99,14 @@ def _fractional_dilation(layer: Any, inputs: Tensor, dilation: float) -> Tensor:
     return nn.functional.conv2d(inputs, shares @ layer.weight @ shares.T, layer.bias)
 
 
-def load_network(path: StrPath = SHIPPED_WEIGHTS) -> Network:
-    """Return the network with pre-trained weights."""
+def load_network(weights: bytes | None = None) -> Network:
+    """Return the network with the content of a `.safetensors` file, by default the shipped one."""
     with torch.device("meta"):
         network = Network()
     try:
-        network.load_state_dict(load_file(path), assign=True)
-    except (OSError, RuntimeError, SafetensorError) as error:
-        raise InputError(f"{path}: these are not weights that `rxcore pretrain` wrote.") from error
+        network.load_state_dict(
+            load(SHIPPED_WEIGHTS.read_bytes() if weights is None else weights), assign=True
+        )
+    except (RuntimeError, SafetensorError) as error:
+        raise InputError("The --weights are not weights that `rxcore pretrain` wrote.") from error
     return network.eval().requires_grad_(False)

@@ -53,4 +53,4 @@ def test_other_files_are_not_taken_for_weights(tmp_path):
     (tmp_path / "text.safetensors").write_text("no weights")
     for path in (tmp_path / "text.safetensors", SHIPPED_WEIGHTS.with_name("paper.safetensors")):
         with pytest.raises(InputError, match="not weights"):
-            load_network(path)
+            load_network(path.read_bytes())

@@ -14,7 +14,7 @@ from rxcore.geometry.environment import Environment
 from rxcore.geometry.grid import Grid
 from rxcore.geometry.readings import Readings
 from rxcore.learning.features import Site
-from rxcore.learning.network import SHIPPED_WEIGHTS, load_network
+from rxcore.learning.network import load_network
 from rxcore.methods.protocol import Predictor, Task
 from rxcore.methods.transfer.calibration import check_site_table
 from rxcore.methods.transfer.finetuning import DEFAULT_AUGMENTATION, fine_tune
@@ -94,7 +94,7 @@ def _learn(
 def _predictors(
     task: Task, priors: Priors, state_of: Callable[[SiteEncoder, TrainingSet], Arrays]
 ) -> dict[str, Predictor]:
-    network = load_network(task.options.get("weights", SHIPPED_WEIGHTS))
+    network = load_network(task.weights)
     encoders = {
         tx.tx_id: SiteEncoder(Site(task.environment, tx, task.settings), network, task.device)
         for tx in task.transmitters
