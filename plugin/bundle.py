@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from pathlib import Path
 
 from qgis.PyQt.QtGui import QIcon
@@ -10,6 +11,10 @@ NAME = "RX Coverage"
 PROVIDER_ID = "rx_coverage"
 ROOT = Path(__file__).resolve().parents[1]
 RESOURCES = ROOT / "resources"
+# The engine's own declarations, which rxcore/runtime/options.py explains. They are read as data,
+# because QGIS builds its dialogs before the engine is set up.
+_DECLARED = json.loads((ROOT / "rxcore/runtime/options.json").read_text(encoding="utf-8"))
+OPTIONS, SITE_COLUMNS, METHODS = (_DECLARED[key] for key in ("options", "site_columns", "methods"))
 
 
 def icon(name: str = "plugin") -> QIcon:

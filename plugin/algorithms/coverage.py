@@ -14,7 +14,7 @@ from ..engine.runner import Event
 from ..layers.styles import write_style_beside
 from . import shared
 from .base import Algorithm, Values
-from .parameters import POINTS, Parameter, advanced, choice, number, option, vector_output
+from .parameters import POINTS, Parameter, advanced, declared, option, vector_output
 
 
 class Simulate(Algorithm):
@@ -88,11 +88,8 @@ class Predict(Simulate):
         ]
 
     def declare_learning(self) -> list[Parameter]:
-        help_text = "transfer is the default. “Compare methods” shows which suits your readings."
-        method = choice("METHOD", "Method", help_text, shared.METHODS)
-        help_text = "Adds a map of the chance that the power is above this."
-        threshold = number("THRESHOLD", "Service threshold (dBm)", help_text, None, -200.0, 50)
-        return [*shared.readings(), *advanced(method, threshold), *shared.fitting()]
+        method, threshold = advanced(declared("method"), declared("threshold_dbm"))
+        return [*shared.readings(), method, threshold, *shared.fitting()]
 
     def initAlgorithm(self, configuration: Values | None = None) -> None:
         super().initAlgorithm(configuration)
@@ -119,11 +116,11 @@ class Evaluate(Algorithm):
             *shared.scene(),
             *shared.transmitters(),
             *shared.readings(),
-            choice(
-                "METHOD",
-                "Methods",
-                "Left empty, the default method meets a few strong baselines.",
-                shared.METHODS,
+            declared(
+                "method",
+                label="Methods",
+                help_text="By default, transfer and a few strong baselines.",
+                defaultValue=None,
                 allowMultiple=True,
                 optional=True,
             ),

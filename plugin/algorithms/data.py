@@ -6,12 +6,20 @@ from qgis.core import (
     QgsProcessing,
     QgsProcessingParameterFolderDestination,
     QgsProcessingParameterMultipleLayers,
-    QgsProcessingParameterString,
 )
 
 from . import shared
 from .base import Algorithm
-from .parameters import POINTS, POLYGONS, POSITIONAL, Parameter, advanced, option, vector_output
+from .parameters import (
+    POINTS,
+    POLYGONS,
+    POSITIONAL,
+    Parameter,
+    advanced,
+    declared,
+    option,
+    vector_output,
+)
 
 
 class Import(Algorithm):
@@ -34,16 +42,8 @@ class Import(Algorithm):
                 flag=POSITIONAL,
                 layerType=QgsProcessing.SourceType.TypeFile,
             ),
-            *shared.log_columns(QgsProcessingParameterString),
-            *advanced(
-                option(
-                    QgsProcessingParameterString,
-                    "MEASUREMENTS_LAYER",
-                    "Layer or sheet",
-                    "Which to read, in a file that has several.",
-                    optional=True,
-                ),
-            ),
+            *shared.log_columns(),
+            *advanced(declared("measurements_layer")),
             vector_output("OUTPUT", "Readings", "With tx_id and rx_dbm.", POINTS),
         ]
 
@@ -59,16 +59,12 @@ class Osm(Algorithm):
 
     def declare(self) -> list[Parameter]:
         return [
-            shared.area("Take a margin too: buildings outside a map cast shadows on it.", False),
-            *advanced(
-                option(
-                    QgsProcessingParameterString,
-                    "OVERPASS_URL",
-                    "Overpass server",
-                    "Its address. Left empty, the area is sent to the public one.",
-                    optional=True,
-                )
+            declared(
+                "bounds",
+                help_text="Take a margin too: buildings outside a map cast shadows on it.",
+                optional=False,
             ),
+            *advanced(declared("overpass_url")),
             vector_output("OUTPUT", "Buildings", "Footprints with height_m.", POLYGONS),
         ]
 

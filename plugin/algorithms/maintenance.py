@@ -12,7 +12,7 @@ from ..engine.installer import install
 from ..engine.runner import Event
 from . import shared
 from .base import Algorithm, Values
-from .parameters import POLYGONS, Parameter, advanced, layer, number, option
+from .parameters import POLYGONS, Parameter, advanced, declared, layer, option
 
 
 class Setup(Algorithm):
@@ -48,25 +48,11 @@ class Pretrain(Algorithm):
     def declare(self) -> list[Parameter]:
         return [
             layer(
-                "BUILDINGS",
-                "Buildings",
-                "Your own town, with heights. Left empty, towns are generated.",
+                "buildings",
                 POLYGONS,
-                optional=True,
+                help_text="Your own town, with heights. By default towns are generated.",
             ),
-            *advanced(
-                number(
-                    "TOWNS", "Simulations", "Left empty, as for the shipped weights.", None, 1, 1e5
-                ),
-                number(
-                    "STEPS",
-                    "Training steps",
-                    "Left empty, as for the shipped weights.",
-                    None,
-                    1,
-                    1e7,
-                ),
-            ),
+            *advanced(declared("towns"), declared("steps")),
             *shared.computing(),
             option(
                 QgsProcessingParameterFileDestination,

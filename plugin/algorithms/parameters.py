@@ -2,19 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import Any
 
 from qgis.core import (
     QgsProcessing,
+    QgsProcessingContext,
     QgsProcessingParameterBoolean,
+    QgsProcessingParameterCrs,
     QgsProcessingParameterEnum,
+    QgsProcessingParameterExtent,
     QgsProcessingParameterFeatureSource,
-    QgsProcessingParameterField,
+    QgsProcessingParameterFile,
     QgsProcessingParameterNumber,
+    QgsProcessingParameterString,
     QgsProcessingParameterVectorDestination,
 )
 from qgis.core import QgsProcessingParameterDefinition as Parameter
+
+from ..bundle import METHODS, OPTIONS
 
 POLYGONS = QgsProcessing.SourceType.TypeVectorPolygon
 LINES = QgsProcessing.SourceType.TypeVectorLine
@@ -23,6 +28,28 @@ POINTS = QgsProcessing.SourceType.TypeVectorPoint
 ANY_VECTOR = QgsProcessing.SourceType.TypeVector
 # The flag of a command's positional argument.
 POSITIONAL = ""
+_KINDS = {
+    "number": QgsProcessingParameterNumber,
+    "integer": QgsProcessingParameterNumber,
+    "choice": QgsProcessingParameterEnum,
+    "method": QgsProcessingParameterEnum,
+    "switch": QgsProcessingParameterBoolean,
+    "text": QgsProcessingParameterString,
+    "file": QgsProcessingParameterFile,
+    "crs": QgsProcessingParameterCrs,
+    "bounds": QgsProcessingParameterExtent,
+}
+_LARGEST_SPIN_BOX_VALUE = 2**31 - 1
+
+
+class _SteppedNumber(QgsProcessingParameterEnum):
+    """A range with a step, as a drop-down list. Scripts and saved models give it numbers."""
+
+    def checkValueIsAcceptable(
+        self, value: Any, context: QgsProcessingContext | None = None
+    ) -> bool:
+        is_number = isinstance(value, (int, float))
+        return super().checkValueIsAcceptable(f"{value:g}" if is_number else value, context)
 
 
 def option(
@@ -42,13 +69,51 @@ def option(
     parameter.setHelp(help_text)
     if flag is None:
         flag = "--out" if name == "OUTPUT" else "--" + name.lower().replace("_", "-")
-    parameter.setMetadata({"flag": flag, "several": several})
+    widget = {"widget_wrapper": {"decimals": 2}} if kind is QgsProcessingParameterNumber else {}
+    parameter.setMetadata({"flag": flag, "several": several, **widget})
     return parameter
 
 
-def layer(name: str, label: str, help_text: str, holding: object, **keywords: Any) -> Parameter:
-    kind = QgsProcessingParameterFeatureSource
-    return option(kind, name, label, help_text, types=[holding], **keywords)
+def declared(key: str, kind: type[Parameter] | None = None, **overrides: Any) -> Parameter:
+    """Return the parameter for an option of options.json. Its name is the flag in capitals.
+
+    `overrides` are arguments of `option`.
+    """
+    entry = OPTIONS[key]
+    default, flag = entry.get("default"), entry["flag"]
+    keywords = {
+        "name": flag[2:].upper().replace("-", "_"),
+        "label": entry["label"] + (f" ({entry['unit']})" if "unit" in entry else ""),
+        "help_text": entry["help"],
+        # A check box passes its flag when it leaves its default.
+        "flag": f"--no-{flag[2:]}" if default is True else flag,
+        "defaultValue": default,
+        "optional": default is None,
+    }
+    kind = kind or (_SteppedNumber if "step" in entry else _KINDS[entry["type"]])
+    if issubclass(kind, QgsProcessingParameterEnum):
+        keywords.update(options=_choices(entry), usesStaticStrings=True)
+    elif kind is QgsProcessingParameterNumber:
+        types = QgsProcessingParameterNumber.Type
+        keywords.update(
+            type=types.Integer if entry["type"] == "integer" else types.Double,
+            minValue=entry["minimum"],
+            maxValue=min(entry["maximum"], _LARGEST_SPIN_BOX_VALUE),
+        )
+    elif kind is QgsProcessingParameterString and entry.get("repeatable"):
+        keywords.update(several=True, help_text=f"{entry['help']} Separate several with commas.")
+    return option(kind, **{**keywords, **overrides})
+
+
+def _choices(entry: dict[str, Any]) -> list[str]:
+    if "step" in entry:
+        return list(map(str, range(entry["minimum"], entry["maximum"] + 1, entry["step"])))
+    return list(METHODS) if entry["type"] == "method" else entry["choices"]
+
+
+def layer(key: str, holding: object, **overrides: Any) -> Parameter:
+    """Return a declared option that takes a vector layer."""
+    return declared(key, QgsProcessingParameterFeatureSource, types=[holding], **overrides)
 
 
 def vector_output(
@@ -56,47 +121,6 @@ def vector_output(
 ) -> Parameter:
     kind = QgsProcessingParameterVectorDestination
     return option(kind, name, label, help_text, type=holding, optional=optional)
-
-
-def field(name: str, label: str, help_text: str, of: str) -> Parameter:
-    kind = QgsProcessingParameterField
-    return option(kind, name, label, help_text, parentLayerParameterName=of, optional=True)
-
-
-def number(
-    name: str, label: str, help_text: str, default: float | None, low: float, high: float
-) -> Parameter:
-    """Return a number: whole if `low` is an int, and optional if it has no default."""
-    types = QgsProcessingParameterNumber.Type
-    parameter = option(
-        QgsProcessingParameterNumber,
-        name,
-        label,
-        help_text,
-        type=types.Integer if isinstance(low, int) else types.Double,
-        defaultValue=default,
-        optional=default is None,
-        minValue=low,
-        maxValue=high,
-    )
-    parameter.setMetadata({**parameter.metadata(), "widget_wrapper": {"decimals": 2}})
-    return parameter
-
-
-def choice(
-    name: str, label: str, help_text: str, among: Sequence[str], **keywords: Any
-) -> Parameter:
-    """Return a choice by name. Unless it is optional, the first is the default."""
-    if not keywords.get("optional"):
-        keywords.setdefault("defaultValue", among[0])
-    kind = QgsProcessingParameterEnum
-    return option(kind, name, label, help_text, options=among, usesStaticStrings=True, **keywords)
-
-
-def switch(name: str, label: str, help_text: str, default: bool) -> Parameter:
-    """Return a check box, whose flag is passed when it leaves its default."""
-    flag = ("--no-" if default else "--") + name.lower().replace("_", "-")
-    return option(QgsProcessingParameterBoolean, name, label, help_text, flag, defaultValue=default)
 
 
 def advanced(*parameters: Parameter) -> list[Parameter]:

@@ -22,8 +22,8 @@ from .parameters import (
     POSITIONAL,
     Parameter,
     advanced,
+    declared,
     layer,
-    number,
     option,
     vector_output,
 )
@@ -38,15 +38,7 @@ def _coverage() -> list[Parameter]:
             "A map from “Predict coverage” or “Simulate coverage”.",
             flag=POSITIONAL,
         ),
-        *advanced(
-            option(
-                QgsProcessingParameterString,
-                "BAND",
-                "Band",
-                "Its name, such as sinr_db or std_db. Left empty, the power is used.",
-                optional=True,
-            )
-        ),
+        *advanced(declared("band")),
     ]
 
 
@@ -70,7 +62,7 @@ class Contours(Algorithm):
                 several=True,
                 optional=True,
             ),
-            layer("ZONES", "Zones", "Polygons to give statistics for.", POLYGONS, optional=True),
+            layer("zones", POLYGONS),
             vector_output("OUTPUT", "Contours", "One area for each level.", POLYGONS),
             vector_output(
                 "ZONES_OUT",
@@ -108,10 +100,10 @@ class Suggest(Algorithm):
                 "Saved by “Predict coverage”.",
                 fileFilter=shared.MODEL_FILES,
             ),
-            number("COUNT", "Number of points", "How many to propose.", 10, 1, 500),
-            layer("STREETS", "Streets", "Keeps the points on these lines.", LINES, optional=True),
-            shared.area("Left empty, it is the area around the readings and transmitters."),
-            *advanced(shared.only_transmitters()),
+            declared("count"),
+            layer("streets", LINES),
+            declared("bounds"),
+            *advanced(declared("tx")),
             vector_output("OUTPUT", "Suggested points", "The most useful first.", POINTS),
         ]
 

@@ -19,7 +19,7 @@ from qgis.gui import (
     QgsMapCanvas,
     QgsMapLayerComboBox,
 )
-from qgis.PyQt.QtCore import QStandardPaths, pyqtSignal
+from qgis.PyQt.QtCore import QStandardPaths, Qt, pyqtSignal
 from qgis.PyQt.QtWidgets import (
     QCheckBox,
     QComboBox,
@@ -30,8 +30,7 @@ from qgis.PyQt.QtWidgets import (
 )
 
 from ..algorithms.provider import algorithm_named
-from ..algorithms.shared import METHODS, QUANTITIES
-from ..bundle import NAME, PROVIDER_ID, icon
+from ..bundle import METHODS, NAME, OPTIONS, PROVIDER_ID, icon
 from ..layers.results import is_result
 from . import choices
 from .widgets import heading, narrow, row, theme_icon, tool_button
@@ -46,7 +45,7 @@ _FIELDS_OF = {
 
 
 class Form(QWidget):
-    """The project holds the choices, and the widgets only show them."""
+    """The choices are saved in the QGIS project, and the widgets display them."""
 
     changed = pyqtSignal()
 
@@ -103,9 +102,12 @@ class Form(QWidget):
         units = {"Metres": "", "Feet": "ft"}
         self._add(more, "Heights in", "HEIGHT_UNIT", self._list("HEIGHT_UNIT", units))
         self._add(more, "Cell field", "ID_FIELD", self._list("ID_FIELD", {}))
-        quantities = {"Automatic": "", **dict(zip(QUANTITIES, QUANTITIES))}
+        quantities = {"Automatic": "", **{name: name for name in OPTIONS["quantity"]["choices"]}}
         self._add(more, "Quantity", "QUANTITY", self._list("QUANTITY", quantities))
-        self._add(more, "Method", "METHOD", self._list("METHOD", dict(zip(METHODS, METHODS))))
+        methods = self._list("METHOD", {name: name for name in METHODS})
+        for index, method in enumerate(METHODS.values()):
+            methods.setItemData(index, method["summary"], Qt.ItemDataRole.ToolTipRole)
+        self._add(more, "Method", "METHOD", methods)
         self._add(more, "Receiver at", "RX_HEIGHT", self._number("RX_HEIGHT", " m"))
         indoors = {
             "Left out": "",

@@ -28,19 +28,21 @@ from qgis.PyQt.QtCore import QLocale, Qt, pyqtSignal
 from qgis.PyQt.QtGui import QColor
 from qgis.PyQt.QtWidgets import QDialog, QDialogButtonBox, QFormLayout, QLineEdit, QWidget
 
+from ..bundle import SITE_COLUMNS
 from ..layers import styles
 from . import choices
 from .runs import unused
 from .widgets import button
 
-# Label, unit, lowest, highest, and what is shown when a value that may be left out is.
+# The site table's columns that the dialog edits, with the text for an optional one that is unset.
 _NUMBERS = {
-    "height_m": ("Height above ground", " m", 0.5, 1000, ""),
-    "frequency_mhz": ("Frequency", " MHz", 100, 40000, ""),
-    "power_dbm": ("Transmit power", " dBm", -31, 90, "Not stated"),
-    "azimuth_deg": ("Azimuth", "°", -1, 359.9, "All round"),
-    "downtilt_deg": ("Downtilt", "°", -31, 90, "Not stated"),
+    "height_m": "",
+    "frequency_mhz": "",
+    "power_dbm": "Not stated",
+    "azimuth_deg": "All round",
+    "downtilt_deg": "Not stated",
 }
+_STEP = 0.1  # The spin boxes have one decimal, so one step below its range means unset.
 _FIRST = {"height_m": 20.0, "frequency_mhz": 3500.0, "power_dbm": 40.0}
 _CLICK_PIXELS = 8
 _REMOVE = 2
@@ -54,15 +56,18 @@ class TransmitterDialog(QDialog):
         self.name = QLineEdit(values["tx_id"])
         form.addRow("Name", self.name)
         self.numbers = {}
-        for key, (label, unit, low, high, unset) in _NUMBERS.items():
+        for key, unset in _NUMBERS.items():
+            column = SITE_COLUMNS[key]
+            # A bearing on a map is never negative, though a table's may be.
+            low = (0 if key == "azimuth_deg" else column["minimum"]) - (_STEP if unset else 0)
             spin = self.numbers[key] = QgsDoubleSpinBox()
             spin.setDecimals(1)
-            spin.setRange(low, high)
-            spin.setSuffix(unit)
+            spin.setRange(low, column["maximum"])
+            spin.setSuffix("°" if column["unit"] == "degrees" else f" {column['unit']}")
             spin.setClearValue(low, unset)
             spin.setShowClearButton(bool(unset))
             spin.setValue(values.get(key, low))
-            form.addRow(label, spin)
+            form.addRow(column["label"], spin)
         standard = QDialogButtonBox.StandardButton
         self.buttons = QDialogButtonBox(standard.Ok | standard.Cancel)
         self.buttons.accepted.connect(self.accept)

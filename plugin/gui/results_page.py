@@ -19,6 +19,7 @@ from qgis.PyQt.QtWidgets import (
     QWidget,
 )
 
+from ..bundle import OPTIONS
 from ..layers.results import band_of, legend_of
 from .runs import MODEL_FILE, Run, unused
 from .task import Outcome, Runner
@@ -59,7 +60,9 @@ class ResultsPage(QWidget):
         self.areas = QCheckBox("Contours")
         self.areas.clicked.connect(lambda on: self.run.show_contours(on))
         self.levels = QLineEdit(placeholderText="Levels, such as -105, -90")
-        self.count = QSpinBox(minimum=1, maximum=500, value=10, suffix=" points")
+        count = OPTIONS["count"]
+        self.count = QSpinBox(minimum=count["minimum"], maximum=count["maximum"], suffix=" points")
+        self.count.setValue(count["default"])
         self.contour = button("Draw contours", self._contour, "Outline where each level is reached")
         self.suggest = button("Suggest", self._suggest, "Find where new readings would help most")
         self._empty = text_label("Your maps will be listed here, each with how far to trust it.")

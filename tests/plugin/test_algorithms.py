@@ -20,10 +20,6 @@ from qgis.core import (
     QgsRasterLayer,
     QgsVectorLayer,
 )
-from rx_coverage.plugin.algorithms import shared
-
-from rxcore.methods.registry import SUMMARIES
-from rxcore.propagation.materials import MATERIALS
 
 
 def features(path):
@@ -62,11 +58,6 @@ def test_every_algorithm_and_parameter_has_help(plugin):
     for algorithm in plugin.provider.algorithms():
         assert algorithm.shortHelpString()
         assert all(parameter.help() for parameter in algorithm.parameterDefinitions())
-
-
-def test_the_lists_of_choices_are_the_engines():
-    assert set(shared.METHODS) == set(SUMMARIES)
-    assert {*shared.WALLS, *shared.GROUNDS} == set(MATERIALS)
 
 
 def test_every_parameter_is_an_option_of_its_command(plugin):
