@@ -21,7 +21,6 @@ from rxcore.io.identifiers import match_transmitters
 from rxcore.io.measurements import MeasurementLog, read_points
 from rxcore.io.site_table import SiteTable
 from rxcore.io.sources import Source, name_of
-from rxcore.io.transmitters import parse_sites
 from rxcore.propagation.tracer.placement import placed
 from rxcore.radio.antenna import DEFAULT_BEAMWIDTH_DEG, Antenna
 from rxcore.radio.link_budget import UNSTATED
@@ -60,7 +59,6 @@ def transmitters_of(
 
     Those that are `known` from an earlier call are not placed again.
     """
-    sites = parse_sites(sites)
     chosen = sites.places_of(sites.ids if ids is None else ids)
     rows = sites.rows(chosen[_is_near_map(scene, sites, chosen)])
     found = {each.tx_id: each for each in known}

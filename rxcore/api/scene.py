@@ -136,11 +136,6 @@ class Scene:
         return found
 
 
-def quietly_read(read: Any, source: Any) -> Any:
-    """Read a source."""
-    return read(source)
-
-
 def middle(lon: Floats, lat: Floats) -> tuple[float, float]:
     """Return the place nearest the median, which neither strays nor the date line can shift."""
     east = (lon - lon[0] + 180) % 360

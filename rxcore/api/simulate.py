@@ -7,16 +7,27 @@ from typing import Any
 
 from rxcore.api.coverage import Coverage, make_coverage
 from rxcore.api.inputs import transmitters_of
-from rxcore.api.scene import Scene, quietly_read
+from rxcore.api.scene import Scene
 from rxcore.api.selection import TxChoice, chosen_ids, default_bounds, map_grid
+<<<<<<< ours
 from rxcore.geometry.grid import Bounds
 from rxcore.io.transmitters import read_transmitters
+=======
+from rxcore.geometry.environment import Environment
+from rxcore.geometry.grid import Bounds, Floats, Grid
+from rxcore.io.transmitters import parse_sites
+>>>>>>> theirs
 from rxcore.mapping.mapper import Mapper, Source
 from rxcore.mapping.options import MapOptions
 from rxcore.methods.protocol import Task
 from rxcore.propagation.tracer.settings import TraceSettings
 from rxcore.radio.link_budget import simulated_quantity
 from rxcore.runtime.errors import InputError
+<<<<<<< ours
+=======
+from rxcore.runtime.fingerprints import fingerprint
+from rxcore.runtime.options import DEFAULTS
+>>>>>>> theirs
 
 
 def simulate(
@@ -24,7 +35,7 @@ def simulate(
     transmitters: Any,
     bounds: Bounds | None = None,
     bounds_crs: Any = None,
-    resolution_m: float = 1.0,
+    resolution_m: float = DEFAULTS["resolution_m"],
     rx_height_m: float = TraceSettings.rx_height_m,
     reflections: int = TraceSettings.reflections,
     diffractions: int = TraceSettings.diffractions,
@@ -46,10 +57,9 @@ def simulate(
     options = MapOptions(**map_options)
     if options.threshold_dbm is not None:
         raise InputError("A simulation has no standard deviation, so no probability. Fit a model.")
-    table = quietly_read(read_transmitters, transmitters)
-    scene = scene.anchored(table)
-    table = table[table["tx_id"].isin(chosen_ids(tx, table["tx_id"].tolist()))]
-    environment, masts = scene.environment, transmitters_of(scene, table)
+    sites = parse_sites(transmitters)
+    scene = scene.anchored(sites)
+    environment, masts = scene.environment, transmitters_of(scene, sites, chosen_ids(tx, sites.ids))
     quantity = simulated_quantity(masts)
     grid = map_grid(scene, bounds, bounds_crs, resolution_m, default_bounds(scene, masts))
 
