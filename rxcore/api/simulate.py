@@ -9,25 +9,15 @@ from rxcore.api.coverage import Coverage, make_coverage
 from rxcore.api.inputs import transmitters_of
 from rxcore.api.scene import Scene
 from rxcore.api.selection import TxChoice, chosen_ids, default_bounds, map_grid
-<<<<<<< ours
 from rxcore.geometry.grid import Bounds
-from rxcore.io.transmitters import read_transmitters
-=======
-from rxcore.geometry.environment import Environment
-from rxcore.geometry.grid import Bounds, Floats, Grid
 from rxcore.io.transmitters import parse_sites
->>>>>>> theirs
 from rxcore.mapping.mapper import Mapper, Source
 from rxcore.mapping.options import MapOptions
 from rxcore.methods.protocol import Task
 from rxcore.propagation.tracer.settings import TraceSettings
 from rxcore.radio.link_budget import simulated_quantity
 from rxcore.runtime.errors import InputError
-<<<<<<< ours
-=======
-from rxcore.runtime.fingerprints import fingerprint
 from rxcore.runtime.options import DEFAULTS
->>>>>>> theirs
 
 
 def simulate(
