@@ -87,9 +87,8 @@ def _smooth_obstruction(
         for sample in (before, before + 1):
             near_m = profile.distance_m[min(max(sample, 1), path.last)]
             far_m = length_m - near_m
-            above_m = (
-                near_m * far_m / (2000 * radius_km) - (tx_m * far_m + rx_m * near_m) / length_m
-            )
+            ray_m = (tx_m * far_m + rx_m * near_m) / length_m
+            above_m = near_m * far_m / (2000 * radius_km) - ray_m
             tx_slope, rx_slope = max(tx_slope, above_m / near_m), max(rx_slope, above_m / far_m)
             obstruction = max(obstruction, above_m / math.sqrt(near_m * far_m))
     return crossing_obstruction(tx_slope, rx_slope) if obstruction > 0 else obstruction
@@ -101,10 +100,8 @@ def _first_term_db(
 ) -> float:
     """Return the first term of the residue series for a sphere of land and sea (eq. 28)."""
     scale, loss_db = 1 / cube_root(radius_km), 0.0
-    for share, admittance in (
-        (1 - sea_share, link.land_admittance),
-        (sea_share, link.sea_admittance),
-    ):
+    surfaces = (1 - sea_share, link.land_admittance), (sea_share, link.sea_admittance)
+    for share, admittance in surfaces:
         if share > 0:
             k = admittance * scale
             beta = (1 + 1.6 * k**2 + 0.67 * k**4) / (1 + 4.5 * k**2 + 1.53 * k**4)  # Eq. 30.

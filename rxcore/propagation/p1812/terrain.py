@@ -27,7 +27,7 @@ class Terminal(NamedTuple):
 
 
 class Geometry(NamedTuple):
-    """`angle_mrad` lies between the two horizon rays. `roughness_m` is that between the horizons."""
+    """`angle_mrad` lies between the horizon rays, and `roughness_m` between the horizons."""
 
     length_km: float
     angle_mrad: float
@@ -44,10 +44,8 @@ def analyse(
     length_m, tx_ground_m = path.length_m, profile.ground_m[0]
     mean_m, moment = mean_and_moment(profile, moments, path, 0, path.last + 1)
     tx_fit_m, rx_fit_m = mean_m - 6 * moment / length_m**2, mean_m + 6 * moment / length_m**2
-    tx_smooth_m, rx_smooth_m = (
-        min(tx_fit_m, tx_ground_m),
-        min(rx_fit_m, path.rx_ground_m),
-    )  # Eq. 90.
+    tx_smooth_m = min(tx_fit_m, tx_ground_m)  # Eq. 90, after the fit of eqs 85 and 86.
+    rx_smooth_m = min(rx_fit_m, path.rx_ground_m)
     tx_lower_m, rx_lower_m, roughness_m = _between_horizons(
         profile, skyline, path, edge, tx_smooth_m, rx_smooth_m
     )

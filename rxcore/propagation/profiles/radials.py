@@ -145,7 +145,7 @@ def sweep(
     job: Callable[[Sector], None],
     with_clutter: bool = True,
 ) -> None:
-    """Call `job`, on all cores, with sectors around the mast at x, y that hold each receiver once."""
+    """Call `job`, on all cores, with sectors around x, y that hold each receiver once."""
     if not len(receivers.range_m):
         return
     with_clutter = with_clutter and sampling.has_clutter(environment)

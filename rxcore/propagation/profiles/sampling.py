@@ -124,7 +124,7 @@ class Clutter:
             to_m = cell_m * _PRISM_REACH_CELLS
             # The sample after a receiver, and the radial beside it, lie a little outside.
             boxes = np.array([grown((x, y, x, y), to_m), grown(bounds, 4 * cell_m), covered])
-            west, south, east, north = *boxes[:, :2].max(axis=0), *boxes[:, 2:].min(axis=0)
+            west, south, east, north = np.r_[boxes[:, :2].max(axis=0), boxes[:, 2:].min(axis=0)]
             if west < east and south < north:
                 grid = Grid.aligned((west, south, east, north), cell_m)
                 heights_m = np.maximum.reduce([each.heights_m(grid) for each in layers])
