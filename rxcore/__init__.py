@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from rxcore.api.fitting import fit, load_model
     from rxcore.api.model import Model
     from rxcore.api.pretrain import pretrain
+    from rxcore.api.profile_loss import profile_loss
     from rxcore.api.scene import Scene
     from rxcore.api.simulate import simulate
     from rxcore.api.suggest import suggest
@@ -42,6 +43,7 @@ __all__ = [
     "load_coverage",
     "load_model",
     "pretrain",
+    "profile_loss",
     "read_antenna",
     "read_buildings",
     "read_measurements",
@@ -61,6 +63,7 @@ _MODULES = {
     "load_coverage": "api.coverage",
     "load_model": "api.fitting",
     "pretrain": "api.pretrain",
+    "profile_loss": "api.profile_loss",
     "read_antenna": "io.antennas",
     "read_buildings": "io.buildings",
     "read_measurements": "io.measurements",

@@ -20,7 +20,7 @@ from typing import Annotated, Any
 
 import typer
 
-from rxcore.cli.groups import as_command
+from rxcore.cli.groups import as_command, command_name
 from rxcore.cli.reporters import JsonReporter, TextReporter
 from rxcore.runtime import events
 from rxcore.runtime.errors import InputError, RxcoreError
@@ -28,7 +28,7 @@ from rxcore.runtime.version import __version__
 
 COMMANDS = (
     *("demo", "simulate", "predict", "evaluate", "suggest", "contours", "export"),
-    *("import_", "osm", "pretrain", "doctor"),
+    *("profile_loss", "import_", "osm", "pretrain", "doctor"),
 )
 EXIT_CODES = {"failure": 1, "usage": 2, "input": 2, "interrupted": 130}
 _ALLOCATIONS_A_COLLECTION = 50_000
@@ -77,7 +77,7 @@ def _application() -> typer.Typer:
     application.callback()(_root)
     for name in COMMANDS:
         function = getattr(import_module(f"rxcore.cli.{name}"), name)
-        application.command(name.rstrip("_"))(as_command(function))
+        application.command(command_name(function))(as_command(function))
     return application
 
 

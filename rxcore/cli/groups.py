@@ -41,6 +41,11 @@ class Group:
         self.names = names
 
 
+def command_name(function: Callable[..., Result]) -> str:
+    """Return what users type: `import` for `import_`, and `profile-loss` for `profile_loss`."""
+    return function.__name__.rstrip("_").replace("_", "-")
+
+
 def as_command(function: Callable[..., Result]) -> Callable[..., None]:
     """Spread the groups into options, add --json, check the values, and emit the result."""
     parameters: dict[str, inspect.Parameter] = {}
@@ -64,7 +69,7 @@ def as_command(function: Callable[..., Result]) -> Callable[..., None]:
             values[name] = collect(**{member: values.pop(member) for member in members})
         result = function(**values)
         outputs = {name: path for name, path in result.get("outputs", {}).items() if path}
-        name = function.__name__.rstrip("_")
+        name = command_name(function)
         events.emit({"event": "result", "command": name, **result, "outputs": outputs})
         if "error" in result:
             raise RxcoreError(result["error"])

@@ -19,6 +19,7 @@ WGS84 = CRS.from_epsg(4326)
 _SCALE_TOLERANCE = 0.005
 _ELLIPSOID = pyproj.Geod(ellps="WGS84")
 _STEP_M = 10.0  # Of the finite difference that measures a projection's scale and rotation.
+_SPHERE = pyproj.Geod(a=6_371_008.8, f=0)
 
 
 def parse_crs(crs: Any) -> CRS:
@@ -79,7 +80,13 @@ def distance_m(lon: ArrayLike, lat: ArrayLike, to_lon: ArrayLike, to_lat: ArrayL
     lon, lat, to_lon, to_lat = (np.radians(value) for value in (lon, lat, to_lon, to_lat))
     across = np.cos(lat) * np.cos(to_lat) * np.sin((to_lon - lon) / 2) ** 2
     haversine = np.clip(np.sin((to_lat - lat) / 2) ** 2 + across, 0, 1)
-    return 2 * 6_371_008.8 * np.arcsin(np.sqrt(haversine))
+    return 2 * _SPHERE.a * np.arcsin(np.sqrt(haversine))
+
+
+def latitude_towards(lon: float, lat: float, to_lon: float, to_lat: float, away_m: float) -> float:
+    """Return the latitude at some distance along the great circle from one place to another."""
+    azimuth_deg = _SPHERE.inv(lon, lat, to_lon, to_lat)[0]
+    return _SPHERE.fwd(lon, lat, azimuth_deg, away_m)[1]
 
 
 def utm_crs(lon: float, lat: float) -> CRS:

@@ -10,6 +10,7 @@ import shapely
 from numpy.typing import ArrayLike
 
 from rxcore.geometry.grid import Floats, Integers
+from rxcore.geometry.land_cover import LandCover
 from rxcore.geometry.prisms import Buildings, Vegetation
 from rxcore.geometry.terrain import Terrain
 from rxcore.runtime.fingerprints import fingerprint
@@ -22,10 +23,11 @@ class Environment:
     buildings: Buildings = field(default_factory=Buildings)
     terrain: Terrain | None = None
     vegetation: Vegetation = field(default_factory=Vegetation)
+    land_cover: LandCover | None = None
 
     @cached_property
     def fingerprint(self) -> str:
-        return fingerprint(self.buildings, self.terrain, self.vegetation)
+        return fingerprint(self.buildings, self.terrain, self.vegetation, self.land_cover)
 
     def ground_m(self, x: ArrayLike, y: ArrayLike) -> Floats:
         """Return the ground's elevation at points."""

@@ -13,7 +13,7 @@ import shapely
 from numpy.typing import ArrayLike, NDArray
 from rasterio.features import rasterize
 
-from rxcore.geometry.grid import Floats, Grid, Integers
+from rxcore.geometry.grid import Bounds, Floats, Grid, Integers
 from rxcore.runtime import memory
 from rxcore.runtime.fingerprints import fingerprint
 
@@ -33,6 +33,11 @@ class Prisms:
 
     def __len__(self) -> int:
         return len(self.footprints)
+
+    @cached_property
+    def bounds(self) -> Bounds:
+        west, south, east, north = shapely.total_bounds(self.footprints).tolist()
+        return west, south, east, north
 
     @cached_property
     def tree(self) -> shapely.STRtree:

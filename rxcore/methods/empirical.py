@@ -48,10 +48,7 @@ class EmpiricalPredictor(Predictor):
             self.task.settings.rx_height_m,
             *table.filter(["line_of_sight", "roof_height_m"]).to_numpy().T,
         )
-        for warning in model.range_warnings(link):
-            if warning not in self.warned:
-                self.warned.add(warning)
-                events.warn(warning)
+        events.warn_once(self.warned, model.range_warnings(link))
         if self.exponent is None:
             loss_db = model.loss_db(link, area)
         else:

@@ -10,7 +10,7 @@ outside its range of validity, which `PathLossModel.range_warnings` reports. The
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +18,7 @@ from numpy import log10
 from numpy.typing import ArrayLike
 
 from rxcore.geometry.grid import Floats
+from rxcore.propagation import validity
 from rxcore.radio.transmitter import SPEED_OF_LIGHT_M_S
 from rxcore.runtime.errors import InputError
 
@@ -169,25 +170,15 @@ class PathLossModel(NamedTuple):
 
     title: str
     loss_db: Callable[[Link, str], Floats]
-    ranges: Mapping[str, tuple[float, float]]
+    ranges: validity.Ranges
     reads_map: bool = False
 
     def range_warnings(self, link: Link) -> list[str]:
         """Return a sentence for each way in which the link is outside the model's range."""
-        return [
-            f"{self.title} holds for {_QUANTITIES[field].format(low, high)}, "
-            "and is used outside that range here."
-            for field, (low, high) in self.ranges.items()
-            if np.any((getattr(link, field) < low) | (getattr(link, field) > high))
-        ]
+        return validity.range_warnings(self.title, self.ranges, link._asdict())
 
 
-_QUANTITIES = {
-    "distance_m": "distances of {:g} to {:g} m",
-    "frequency_mhz": "frequencies of {:g} to {:g} MHz",
-    "tx_height_m": "masts of {:g} to {:g} m",
-    "rx_height_m": "receivers {:g} to {:g} m high",
-}
+_QUANTITIES = "distance_m", "frequency_mhz", "tx_height_m", "rx_height_m"
 
 
 def _ranges(*limits: tuple[float, float]) -> dict[str, tuple[float, float]]:

@@ -14,6 +14,8 @@ from rxcore.geometry.grid import Floats
 from rxcore.radio.antenna import DEFAULT_DOWNTILT_DEG, Antenna, Beam
 
 SPEED_OF_LIGHT_M_S = 299_792_458.0
+# The latitude matters only to ducting, which seldom sets the median loss over land.
+DEFAULT_LATITUDE_DEG = 45.0
 # Carriers within this ratio form a band. Each is then within 4 % of the band's centre, which moves
 # the loss at an edge by 0.17 dB at most.
 _BAND_RATIO = 1.08
@@ -54,6 +56,7 @@ class Transmitter:
     antenna: Antenna = field(default_factory=Antenna.isotropic)
     true_north_deg: float = 0.0
     band_mhz: float | None = None
+    latitude_deg: float = DEFAULT_LATITUDE_DEG
 
     @property
     def mast(self) -> Mast:

@@ -54,6 +54,14 @@ def warn(message: str) -> None:
     emit({"event": "warning", "message": message})
 
 
+def warn_once(warned: set[str], messages: Collection[str]) -> None:
+    """Give those of the warnings that are not yet in `warned`, and add them to it."""
+    for message in messages:
+        if message not in warned:
+            warned.add(message)
+            warn(message)
+
+
 def progress(stage: str, done: int, total: int) -> None:
     """Say that `done` of a stage's `total` steps are finished."""
     emit({"event": "progress", "stage": stage, "done": done, "total": total})

@@ -15,7 +15,8 @@ class Settings:
     """The loss is that not exceeded for the three percentages, as `mdvar` combines them.
 
     `n0` is the refractivity at sea level. `ns`, if given, is that at the path's own height.
-    `climate` and `mdvar` are the model's codes. The ground is "average ground" by default.
+    `climate` and `mdvar` are the model's codes. `mdvar` is by default 12, the usual one from point
+    to point. That ignores `location_percent`, so with one other than 50 it is 3.
     """
 
     time_percent: float = 50.0
@@ -27,7 +28,7 @@ class Settings:
     n0: float = 301.0
     ns: float | None = None
     climate: int = 5
-    mdvar: int = 12
+    mdvar: int | None = None
 
 
 class Link(NamedTuple):
@@ -53,6 +54,8 @@ def link_for(
     wavenumber, cube_root_mhz = frequency_mhz / 47.7, frequency_mhz ** (1 / 3)
     impedance = surface_impedance(settings, frequency_mhz)
     percents = settings.time_percent, settings.location_percent, settings.situation_percent
+    usual_mdvar = 12 if settings.location_percent == 50 else 3
+    mdvar = usual_mdvar if settings.mdvar is None else settings.mdvar
     return Link(
         frequency_mhz=float(frequency_mhz),
         cube_root_mhz=cube_root_mhz,
@@ -64,7 +67,7 @@ def link_for(
         admittance=0.017778 / (cube_root_mhz * abs(impedance)),  # Vogler, eqs 6a and 7a.
         refractivity=float(settings.n0 if settings.ns is None else settings.ns),
         scale_height_m=9460.0 if settings.ns is None else math.inf,  # TN 101, eq. 4.3.
-        variability=variability_for(settings.climate, settings.mdvar, *percents, wavenumber),
+        variability=variability_for(settings.climate, mdvar, *percents, wavenumber),
     )
 
 

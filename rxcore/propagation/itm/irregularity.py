@@ -19,7 +19,7 @@ from rxcore.propagation.itm.terrain import foreground_m, horizons_of
 from rxcore.propagation.itm.variability import irregularity_over_m
 from rxcore.propagation.profiles.profile import Profile, interpolated, last_before, path_to
 from rxcore.propagation.profiles.radials import Receivers, Sector, places_of, profile_of, sweep
-from rxcore.propagation.profiles.sampling import finest_step_m
+from rxcore.propagation.profiles.sampling import ground_step_m
 from rxcore.propagation.profiles.skyline import build_skyline, room_for_skylines
 from rxcore.radio.transmitter import Mast
 from rxcore.runtime.kernels import Records, Single, inlined, kernel
@@ -38,7 +38,7 @@ def irregularities_around(
     found_m = np.zeros(len(receivers.range_m), np.float32)
     if environment.terrain is None or not len(found_m):
         return found_m
-    scale_m = finest_step_m(environment, with_clutter=False) / _RING_GROWTH
+    scale_m = ground_step_m(environment.terrain) / _RING_GROWTH
     ring = np.log1p(receivers.range_m / scale_m, dtype=np.float32) / np.float32(_RING_GROWTH)
     lattice_m = np.zeros((_BEARINGS, int(ring.max()) + 2), np.float32)
     _mark_nodes(receivers.bearing_deg, ring, lattice_m)

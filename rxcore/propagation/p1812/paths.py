@@ -12,11 +12,9 @@ from rxcore.geometry.grid import Floats
 from rxcore.propagation.p1812.inputs import EARTH_RADIUS_KM, Link, Settings, link_for
 from rxcore.propagation.p1812.loss import fill_losses
 from rxcore.propagation.profiles.radials import Losses, Receivers, Sector, receivers_around, sweep
-from rxcore.radio.transmitter import Mast
+from rxcore.radio.transmitter import DEFAULT_LATITUDE_DEG, Mast
 from rxcore.runtime import memory
 
-# The latitude matters only to ducting, which seldom sets the median loss over land.
-DEFAULT_LATITUDE_DEG = 45.0
 # Over flat ground the loss is tabulated at ranges that are 1 % apart, from 0.5 m to 1,000 km.
 _TABLE_RANGES_M = np.geomspace(0.5, 1e6, 1459)
 

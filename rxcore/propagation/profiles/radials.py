@@ -18,6 +18,7 @@ import numpy as np
 from rxcore.geometry.environment import Environment
 from rxcore.geometry.grid import Floats, Integers, bounds_of
 from rxcore.propagation.profiles import sampling
+from rxcore.propagation.profiles.clutter import Clutter, clutter_step_m
 from rxcore.propagation.profiles.profile import Profile, lookup_table
 from rxcore.runtime.fastmath import atan2_deg
 from rxcore.runtime.kernels import Single, inlined, kernel
@@ -148,8 +149,9 @@ def sweep(
     """Call `job`, on all cores, with sectors around x, y that hold each receiver once."""
     if not len(receivers.range_m):
         return
-    with_clutter = with_clutter and sampling.has_clutter(environment)
-    finest_m = sampling.finest_step_m(environment, with_clutter)
+    clutter_m = clutter_step_m(environment) if with_clutter else math.inf
+    with_clutter = math.isfinite(clutter_m)
+    finest_m = min(sampling.ground_step_m(environment.terrain), clutter_m)
     distance_m, lookup = sampling.sample_distances(finest_m, receivers.range_m.max())
     radial = np.empty(len(receivers.range_m), np.int32)
     if environment.terrain is None and not with_clutter:
@@ -166,7 +168,7 @@ def sweep(
     starts = np.r_[0, np.cumsum(np.searchsorted(distance_m, reach_m) + 1)]
     receiver_starts = np.r_[0, np.cumsum(counts[used])]
     bounds = bounds_of(x + np.r_[0, east * reach_m], y + np.r_[0, north * reach_m])
-    clutter = sampling.Clutter(environment, x, y, bounds) if with_clutter else None
+    clutter = Clutter(environment, x, y, bounds) if with_clutter else None
 
     def sample_and_run(part: tuple[int, int]) -> None:
         first, end = part
@@ -177,8 +179,8 @@ def sweep(
                 distance_m,
                 lookup,
                 sampling.ground_along(environment.terrain, fan),
-                clutter.along(fan) if clutter else _NO_CLUTTER,
-                _NO_ZONES,
+                clutter.heights_m(fan) if clutter else _NO_CLUTTER,
+                clutter.zones(fan) if clutter else _NO_ZONES,
                 own_starts,
                 order,
                 receiver_starts[first : end + 1],
