@@ -15,7 +15,7 @@ from rxcore.propagation.profiles.radials import single_path
 from rxcore.radio.transmitter import DEFAULT_LATITUDE_DEG, Mast
 from rxcore.runtime import events
 from rxcore.runtime.errors import InputError
-from rxcore.runtime.options import OPTIONS, check_options
+from rxcore.runtime.options import DEFAULTS, OPTIONS, check_options
 
 _PLACES = ("tx_lat", "tx_lon", "rx_lat", "rx_lon")
 
@@ -26,26 +26,22 @@ def profile_loss(
     *,
     frequency_mhz: float | None = None,
     tx_height_m: float | None = None,
-    rx_height_m: float | None = None,
+    rx_height_m: float = DEFAULTS["rx_height_m"],
     **options: Any,
 ) -> float:
     """Return the basic transmission loss in dB along a profile, by "p1812" or "itm".
 
     `profile` is a table or its file, from the transmitter on: `distance_km`, `ground_m` above the
-    sea, and optionally `clutter_m` and `zone` (inland, coastal or sea). The frequency and both
-    heights above the ground are required. `options` are the model's settings, as
-    docs/long-range.md lists them, and `tx_lat`, `tx_lon`, `rx_lat` and `rx_lon`.
+    sea, and optionally `clutter_m` and `zone` (inland, coastal or sea). The frequency and the
+    transmitter's height are required. Heights are above the ground. `options` are the model's
+    settings, as docs/long-range.md lists them, and
+    `tx_lat`, `tx_lon`, `rx_lat` and `rx_lon`.
     """
-    required = {
-        "path_model": model,
-        "frequency_mhz": frequency_mhz,
-        "tx_height_m": tx_height_m,
-        "path_rx_height_m": rx_height_m,
-    }
-    check_options(**required)
-    if frequency_mhz is None or tx_height_m is None or rx_height_m is None:
-        missing = next(OPTIONS[name] for name, value in required.items() if value is None)
+    if frequency_mhz is None or tx_height_m is None:
+        missing = OPTIONS["frequency_mhz" if frequency_mhz is None else "tx_height_m"]
         raise InputError(f"The {missing.label.lower()} is missing. Give it with {missing.flag}.")
+    check_options(path_model=model, frequency_mhz=frequency_mhz)
+    check_options(tx_height_m=tx_height_m, path_rx_height_m=rx_height_m)
     keywords = MODELS[model].keywords()
     for name, value in options.items():
         if value is not None and name not in (*keywords, *_PLACES):

@@ -26,7 +26,7 @@ _PROFILE = "From the transmitter on: distance_km, ground_m, and optionally clutt
 def profile_loss(
     profile: Annotated[Path, typer.Argument(metavar="PROFILE.csv", help=_PROFILE)],
     path_model: str,
-    path_rx_height_m: float | None,
+    path_rx_height_m: float,
     settings: _Settings,
 ) -> Result:
     """Compute the loss along one profile, by ITU-R P.1812 or Longley-Rice."""

@@ -57,7 +57,8 @@ def _parse(table: Table, zones: Sequence[str]) -> PathProfile:
     _require(table, found["distance_km"], distance_km[:1] == 0, "The transmitter must be at 0.")
     rises = np.r_[True, np.diff(distance_km) >= _SHORTEST_STEP_KM]
     _require(table, found["distance_km"], rises, "Each point must lie 1 cm or more past the last.")
-    clutter_m, zone = np.zeros(len(table)), np.zeros(len(table), int)
+    clutter_m: Floats = np.zeros(len(table))
+    zone = np.zeros(len(table), int)
     if "clutter_m" in found:
         clutter_m = _numbers(table, found["clutter_m"], "clutter_m", blank=0.0)
     if "zone" in found:

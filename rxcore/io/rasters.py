@@ -1,4 +1,4 @@
-"""Elevation rasters in any CRS and unit, resampled to a metric grid."""
+"""Rasters in any CRS, and elevations in any unit, resampled to a metric grid."""
 
 from __future__ import annotations
 
@@ -33,6 +33,7 @@ from rxcore.io.sources import existing, reading
 from rxcore.io.values import FOOT_M
 from rxcore.io.vectors import check_place, no_crs
 from rxcore.runtime import limits
+from rxcore.runtime.budgets import thread_budget
 from rxcore.runtime.errors import InputError
 from rxcore.runtime.events import note
 from rxcore.runtime.files import StrPath
@@ -76,60 +77,50 @@ def _opened(path: Any) -> Iterator[Any]:
             yield dataset
 
 
-class ElevationFile:
-    """The first band of an elevation raster. `crs` applies if it states none."""
+class RasterFile:
+    """The first band of a raster of some `content`. `crs` applies if it states none."""
 
-    def __init__(self, source: StrPath, unit: str | None = None, crs: Any = None) -> None:
+    def __init__(self, source: StrPath, content: str, crs: Any = None) -> None:
         self.path = existing(source)
         with _opened(self.path) as dataset:
             if not dataset.count or _is_picture(dataset):
-                raise InputError(f"{self.path}: it holds no elevations. Give a one-band raster.")
+                raise InputError(f"{self.path}: it holds no {content}. Give a one-band raster.")
             if dataset.transform.is_identity:
                 raise InputError(f"{self.path}: it is not georeferenced. Save it as a GeoTIFF.")
             own = dataset.crs and CRS.from_user_input(dataset.crs)
             self.transform, (self.rows, self.columns) = dataset.transform, dataset.shape
-            band_unit = dataset.units[0] or ""
+            self._band_unit = dataset.units[0] or ""
         if not own or not is_on_earth(own):
             if crs is None:
                 raise no_crs(str(self.path))
             own = parse_crs(crs)
-        self.crs = parse_crs(own)
+        self._stated_crs, self.crs = own, parse_crs(own)
         x, y = _apply(self.transform, [self.columns / 2], [self.rows / 2])
         check_place(str(self.path), self.crs, x, y)
         self.lon, self.lat = (float(axis[0]) for axis in transform(x, y, self.crs, WGS84))
-        self._unit_m = self._vertical_unit_m(own, length_unit(unit), words_of(band_unit))
 
-    def _vertical_unit_m(self, crs: CRS, unit: str, band_words: frozenset[str]) -> float:
-        for stated in ({unit}, band_words):
-            if stated & {"m", "ft", "cm"}:
-                return 1.0 if "m" in stated else FOOT_M if "ft" in stated else 0.01
-        if crs.axis_info[-1].direction == "up":
-            return crs.axis_info[-1].unit_conversion_factor
-        if "foot" in crs.axis_info[0].unit_name:
-            raise InputError(
-                f"{self.path}: its CRS is in feet, so its elevations could be in feet or in "
-                "metres. State which with --terrain-unit (--height-unit for a surface model)."
-            )
-        return 1.0
-
-    def _window(self, bounds: Bounds | None, crs: CRS) -> Window:
-        """Return the pixels under `bounds`, with a rim for interpolation."""
-        if bounds is None:
-            return Window(0, 0, self.columns, self.rows)
+    def _pixels_under(self, bounds: Bounds, crs: CRS, placed: Affine) -> Floats:
+        """Return the left, top, right and bottom of bounds, with a rim for interpolation."""
         west, south, east, north = transform_bounds(bounds, crs, self.crs)
         with np.errstate(invalid="ignore"):
-            columns, rows = _apply(~self.transform, [west, east] * 2, [south] * 2 + [north] * 2)
-        left, top, right, bottom = np.nan_to_num(grown(bounds_of(columns, rows), 2))
+            columns, rows = _apply(~placed, [west, east] * 2, [south] * 2 + [north] * 2)
+        return np.nan_to_num(grown(bounds_of(columns, rows), 2))
+
+    def _window(self, bounds: Bounds | None, crs: CRS) -> Window:
+        if bounds is None:
+            return Window(0, 0, self.columns, self.rows)
+        left, top, right, bottom = self._pixels_under(bounds, crs, self.transform)
         left, right = np.clip([left, right], 0, self.columns).astype(int).tolist()
         top, bottom = np.clip([top, bottom], 0, self.rows).astype(int).tolist()
         return Window(left, top, right - left, bottom - top)
 
-    def resampled(
+    def read_for_grid(
         self, crs: CRS, within: Bounds | None, most_cells: float
-    ) -> tuple[Grid, Floats] | None:
-        """Return metres on a grid as fine as the raster, with NaN for nodata.
+    ) -> tuple[Grid, Floats, Affine] | None:
+        """Return a grid as fine as the raster, the values to warp to it, and where those lie.
 
-        The grid holds all of the raster that lies `within`. None means that nothing does.
+        The grid holds all of the raster that lies `within`. None means that nothing does. The
+        values are NaN for nodata, and are thinned to about the size of the grid's cells.
         """
         window = self._window(within, crs)
         if not window.width or not window.height:
@@ -152,30 +143,82 @@ class ElevationFile:
         steps = np.maximum(1, grid.resolution_m // pixel_m)
         columns, rows = np.ceil([window.width, window.height] / steps).astype(int).tolist()
         pixel_scale = [window.width / columns, window.height / rows, 1]
-        elevation_m = np.full(grid.shape, np.nan, dtype=np.float32)
-        reproject(
-            self._read(window, rows, columns),
-            elevation_m,
-            src_transform=Affine(*np.multiply(placed[:6], pixel_scale * 2)),
-            src_crs=self.crs,
-            src_nodata=np.nan,
-            dst_transform=grid.transform,
-            dst_crs=crs,
-            dst_nodata=np.nan,
-            resampling=Resampling.bilinear,
-        )
-        return (grid, elevation_m) if np.isfinite(elevation_m).any() else None
-
-    def _read(self, window: Window, rows: int, columns: int) -> Floats:
+        thinned = Affine(*np.multiply(placed[:6], pixel_scale * 2))
         with _opened(self.path) as dataset, np.errstate(all="ignore"):
             stored = dataset.read(1, window=window, out_shape=(rows, columns), masked=True)
-            found = stored.astype(np.float32).filled(np.nan)
-            found = (found * dataset.scales[0] + dataset.offsets[0]) * self._unit_m
-        return np.where((found > LOWEST_GROUND_M) & (found < HIGHEST_GROUND_M), found, np.nan)
+            values = stored.astype(np.float32).filled(np.nan)
+            return grid, values * dataset.scales[0] + dataset.offsets[0], thinned
+
+    def warp(
+        self, values: Any, placed: Affine, out: Any, grid: Grid, crs: CRS, resampling: Resampling
+    ) -> None:
+        """Fill the cells of a grid that the values cover. GDAL is twice as fast with no nodata."""
+        nodata = np.nan if np.isnan(values).any() else None
+        reproject(
+            values,
+            out,
+            src_transform=placed,
+            src_crs=self.crs,
+            src_nodata=nodata,
+            dst_transform=grid.transform,
+            dst_crs=crs,
+            dst_nodata=nodata,
+            init_dest_nodata=False,
+            resampling=resampling,
+            num_threads=thread_budget(),
+            # Else GDAL widens its kernel by the ratio of the two rasters' sizes, rim included.
+            XSCALE=1,
+            YSCALE=1,
+        )
+
+
+class ElevationFile(RasterFile):
+    """A raster of elevations, in any unit."""
+
+    def __init__(self, source: StrPath, unit: str | None = None, crs: Any = None) -> None:
+        super().__init__(source, "elevations", crs)
+        stated = length_unit(unit), words_of(self._band_unit)
+        self._unit_m = self._vertical_unit_m(self._stated_crs, *stated)
+
+    def _vertical_unit_m(self, crs: CRS, unit: str, band_words: frozenset[str]) -> float:
+        for stated in ({unit}, band_words):
+            if stated & {"m", "ft", "cm"}:
+                return 1.0 if "m" in stated else FOOT_M if "ft" in stated else 0.01
+        if crs.axis_info[-1].direction == "up":
+            return crs.axis_info[-1].unit_conversion_factor
+        if "foot" in crs.axis_info[0].unit_name:
+            raise InputError(
+                f"{self.path}: its CRS is in feet, so its elevations could be in feet or in "
+                "metres. State which with --terrain-unit (--height-unit for a surface model)."
+            )
+        return 1.0
+
+    def resampled(
+        self, crs: CRS, within: Bounds | None, most_cells: float, continued: bool = False
+    ) -> tuple[Grid, Floats] | None:
+        """Return metres on the grid of `read_for_grid`, with NaN for nodata, or None if all are.
+
+        With `continued`, the raster's edge is drawn out into the corners that it leaves empty in
+        another CRS, which is far quicker than filling them afterwards.
+        """
+        if (found := self.read_for_grid(crs, within, most_cells)) is None:
+            return None
+        grid, values_m, placed = found
+        values_m *= self._unit_m
+        values_m[~((values_m > LOWEST_GROUND_M) & (values_m < HIGHEST_GROUND_M))] = np.nan
+        if continued:
+            left, top, right, bottom = self._pixels_under(grid.bounds, crs, placed)
+            beyond = max(-left, -top, right - values_m.shape[1], bottom - len(values_m), 0)
+            rim = min(math.ceil(beyond), min(values_m.shape) // 4)
+            values_m = np.pad(values_m, rim, mode="edge")
+            placed = rasterio.windows.transform(Window(-rim, -rim, 1, 1), placed)
+        elevation_m = np.full(grid.shape, np.nan, dtype=np.float32)
+        self.warp(values_m, placed, elevation_m, grid, crs, Resampling.bilinear)
+        return (grid, elevation_m) if np.isfinite(elevation_m).any() else None
 
     def terrain(self, crs: CRS, within: Bounds | None = None) -> Terrain:
         """Return the ground. Holes are interpolated, and the edge continues outward."""
-        found = self.resampled(crs, within, _TERRAIN_CELLS)
+        found = self.resampled(crs, within, _TERRAIN_CELLS, continued=True)
         if found is None:
             raise InputError(
                 f"{self.path}: it has no elevations in the area of the other layers. It is "
