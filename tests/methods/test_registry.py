@@ -19,6 +19,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:.*outside that range")
 NETWORKS = {"transfer", "paper", "scratch"}  # These are slow, and have their own tests.
 NAMES = [name for name in registry.SUMMARIES if name not in NETWORKS] + ["hata+kriging"]
 PHYSICAL = ["simulation", "free_space", "log_distance", "hata", "walfisch_ikegami", "tr38901"]
+PHYSICAL += ["p1812", "itm"]
 GRID = Grid(-20, 10, 1, 12, 110)
 
 

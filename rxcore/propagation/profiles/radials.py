@@ -1,6 +1,6 @@
 """Receivers sorted onto radials from a mast, and kernels run over them sector by sector.
 
-A receiver is moved sideways onto the nearest radial, by at most a quarter of the spacing of the
+A receiver is moved sideways onto the nearest radial, by at most a third of the spacing of the
 samples there. Only radials that hold a receiver are sampled, only as far as their last one, and
 only while their sector is being worked on. Which radial a point takes, and where that is sampled,
 depends on the scene and the mast alone.
@@ -26,7 +26,7 @@ from rxcore.runtime.threads import on_all_cores
 
 # Both are powers of two, so that the radials of near receivers are among those of far ones.
 _FEWEST_RADIALS, _MOST_RADIALS = 4096, 32768
-_RADIALS_PER_STEP = 2.0
+_RADIALS_PER_STEP = 1.5
 # A sector's work, in samples. Its arrays then stay in the processor's cache.
 _SECTOR_SAMPLES, _SAMPLES_PER_RECEIVER = 150_000, 16
 # On bare, flat ground all radials are alike, and each takes this many receivers.
