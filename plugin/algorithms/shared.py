@@ -34,6 +34,7 @@ def scene() -> list[Parameter]:
             declared("terrain", QgsProcessingParameterRasterLayer),
             declared("terrain_unit"),
             layer("vegetation", POLYGONS),
+            declared("land_cover", QgsProcessingParameterRasterLayer),
         ),
     ]
 
@@ -81,7 +82,8 @@ def computing() -> list[Parameter]:
 
 def fitting() -> list[Parameter]:
     weights = declared("weights", fileFilter=WEIGHT_FILES)
-    return [*advanced(declared("augmentation"), weights, declared("option")), *computing()]
+    own = map(declared, ("time_percent", "location_percent", "option"))
+    return [*advanced(declared("augmentation"), weights, *own), *computing()]
 
 
 def mapping() -> list[Parameter]:

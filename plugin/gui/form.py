@@ -99,6 +99,8 @@ class Form(QWidget):
         self._add(more, "Terrain", "TERRAIN", self._picker("TERRAIN", _Filter.RasterLayer, "Flat"))
         woods = self._picker("VEGETATION", _Filter.PolygonLayer, "None")
         self._add(more, "Vegetation", "VEGETATION", woods)
+        cover = self._picker("LAND_COVER", _Filter.RasterLayer, "None")
+        self._add(more, "Land cover", "LAND_COVER", cover)
         units = {"Metres": "", "Feet": "ft"}
         self._add(more, "Heights in", "HEIGHT_UNIT", self._list("HEIGHT_UNIT", units))
         self._add(more, "Cell field", "ID_FIELD", self._list("ID_FIELD", {}))

@@ -48,6 +48,8 @@ def fit(
     check_options(seed=seed, device=device, augmentation=augmentation)
     settings, options = TraceSettings(rx_height_m, **tracing), dict(options or {})
     weights = _read_weights(path) if (path := options.pop("weights", None)) else None
+    if method not in ("p1812", "itm") and {"time_percent", "location_percent"} & options.keys():
+        events.warn(f"{method} maps the median. Only p1812 and itm keep to other percentages.")
     sites = parse_sites(transmitters)
     selection = None if tx is None else tuple(chosen_ids(tx, sites.ids))
     scene = scene.anchored(sites)

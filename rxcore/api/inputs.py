@@ -139,6 +139,7 @@ def _transmitter(scene: Scene, row: dict[str, Any], pattern: Antenna | None) -> 
         beamwidth_deg=beamwidth_deg,
         antenna=antenna,
         true_north_deg=true_north_deg(scene.crs, row["lon"], row["lat"]),
+        latitude_deg=row["lat"],
     )
 
 

@@ -17,10 +17,12 @@ from rxcore.geometry import crs as crs_tools
 from rxcore.geometry.crs import WGS84, parse_crs, transform
 from rxcore.geometry.environment import Environment
 from rxcore.geometry.grid import Bounds, Floats, grown
+from rxcore.geometry.land_cover import LandCover
 from rxcore.geometry.prisms import Buildings, Vegetation
 from rxcore.geometry.terrain import Terrain
 from rxcore.io.buildings import read_buildings
 from rxcore.io.columns import counted
+from rxcore.io.land_cover import LandCoverFile
 from rxcore.io.rasters import ElevationFile
 from rxcore.io.site_table import SiteTable
 from rxcore.io.sources import Source, name_of
@@ -35,7 +37,7 @@ from rxcore.runtime.files import StrPath
 
 @dataclass(frozen=True, eq=False)
 class Scene:
-    """Buildings, terrain and vegetation in the working CRS. Every layer is optional.
+    """Buildings, terrain, vegetation and land cover in the working CRS. Every layer is optional.
 
     `crs` is None only while a scene with no layers has not met its transmitters. `sources` are
     the files that it was read from.
@@ -59,6 +61,7 @@ class Scene:
         vegetation: Source | None = None,
         crs: Any = None,
         *,
+        land_cover: StrPath | None = None,
         height_field: str | None = None,
         ground_field: str | float | None = None,
         height_unit: str | None = None,
@@ -73,6 +76,7 @@ class Scene:
         are those of `read_buildings`.
         """
         ground = None if terrain is None else ElevationFile(terrain, terrain_unit, layers_crs)
+        cover = None if land_cover is None else LandCoverFile(land_cover, layers_crs)
         layers = {}
         if buildings is not None:
             layers["buildings"] = read_buildings(
@@ -91,28 +95,29 @@ class Scene:
             first = next(iter(layers.values()))
             centre = middle(*_places(first))
             crs = _working_crs(crs, *centre, first.crs)
-        elif ground is not None:
-            crs = _working_crs(crs, ground.lon, ground.lat, ground.crs)
+        elif raster := ground or cover:
+            crs = _working_crs(crs, raster.lon, raster.lat, raster.crs)
         prisms: dict[str, Any] = {}
         for what, source in (("buildings", buildings), ("vegetation", vegetation)):
             if source is not None:
                 prisms[what] = _prisms(layers[what], name_of(source, what), crs, centre)
-        files = [s for s in (buildings, terrain, vegetation) if isinstance(s, str | os.PathLike)]
+        sources = buildings, terrain, vegetation, land_cover
+        files = [source for source in sources if isinstance(source, str | os.PathLike)]
         scene = cls(Environment(**prisms), crs, tuple(Path(file).absolute() for file in files))
         if ground is None:
             note("No terrain was given, so the ground is flat.")
-            return scene
-        environment = replace(scene.environment, terrain=_terrain(ground, scene))
-        return replace(scene, environment=environment)
+        else:
+            scene = _with_layer(scene, terrain=_terrain(ground, scene))
+        return _with_layer(scene, land_cover=_land_cover(cover, scene)) if cover else scene
 
     @cached_property
     def bounds(self) -> Bounds | None:
-        """The extent of the buildings, else of the vegetation, else of the terrain."""
+        """The extent of the buildings, else of the vegetation, the terrain or the land cover."""
         for prisms in (self.environment.buildings, self.environment.vegetation):
             if len(prisms):
-                west, south, east, north = shapely.total_bounds(prisms.footprints).tolist()
-                return west, south, east, north
-        return self.environment.terrain.grid.bounds if self.environment.terrain else None
+                return prisms.bounds
+        raster = self.environment.terrain or self.environment.land_cover
+        return raster.grid.bounds if raster else None
 
     def anchored(self, transmitters: Source | SiteTable) -> Scene:
         """Return a scene whose CRS suits the transmitters, if no layer has settled it."""
@@ -180,6 +185,17 @@ def _prisms(
         return Buildings(shapes[near], height_m, material if any(material) else None)
     loss_db_per_m = layer["loss_db_per_m"].to_numpy(float)[near]
     return Vegetation(shapes[near], height_m, loss_db_per_m)
+
+
+def _with_layer(scene: Scene, **layer: Any) -> Scene:
+    return replace(scene, environment=replace(scene.environment, **layer))
+
+
+def _land_cover(cover: LandCoverFile, scene: Scene) -> LandCover:
+    """Keep the land cover over the terrain, or else as far as terrain would be kept."""
+    if terrain := scene.environment.terrain:
+        return cover.land_cover(scene.crs, terrain.grid.bounds)
+    return cover.land_cover(scene.crs, scene.bounds and grown(scene.bounds, limits.MAX_DISTANCE_M))
 
 
 def _terrain(ground: ElevationFile, scene: Scene) -> Terrain:

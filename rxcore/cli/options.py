@@ -22,10 +22,12 @@ if TYPE_CHECKING:
 Values = dict[str, Any]
 _BUILDINGS = ("buildings", "height_field", "ground_field", "height_unit", "buildings_layer")
 _FIELDS = ("power_field", "id_field", "lon_field", "lat_field", "device_field")
+_METHOD_OPTIONS = ("weights", "time_percent", "location_percent")
 _PATHS = ("reflections", "diffractions", "mixed", "scattering")
 
 Scene = Annotated[
-    Values, Group(*_BUILDINGS, "terrain", "terrain_unit", "vegetation", "layers_crs", "crs")
+    Values,
+    Group(*_BUILDINGS, "terrain", "terrain_unit", "vegetation", "land_cover", "layers_crs", "crs"),
 ]
 Sites = Annotated[
     Values, Group("transmitters", "tx_field", "transmitters_crs", "transmitters_layer")
@@ -34,7 +36,7 @@ LogColumns = Annotated[
     Values, Group(*_FIELDS, "quantity", "measurements_crs", "measurements_layer")
 ]
 Tracing = Annotated[Values, Group("rx_height_m", *_PATHS, "wall_material", "ground_material")]
-Fitting = Annotated[Values, Group("seed", "augmentation", "weights", "option")]
+Fitting = Annotated[Values, Group("seed", "augmentation", "option", *_METHOD_OPTIONS)]
 Area = Annotated[Values, Group("bounds", "bounds_crs")]
 Mapping = Annotated[
     Values,
@@ -90,7 +92,7 @@ def fit_keywords(fitting: Values) -> Values:
     for name, text in options.items():
         with contextlib.suppress(ValueError):
             options[name] = json.loads(text)
-    options |= {"weights": fitting["weights"]} if fitting["weights"] else {}
+    options |= {name: fitting[name] for name in _METHOD_OPTIONS if fitting[name]}
     return {"seed": fitting["seed"], "augmentation": fitting["augmentation"], "options": options}
 
 

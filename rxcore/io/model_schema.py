@@ -15,12 +15,13 @@ import shapely
 
 from rxcore.geometry.environment import Environment
 from rxcore.geometry.grid import Grid
+from rxcore.geometry.land_cover import LandCover
 from rxcore.geometry.prisms import Buildings, Prisms, Vegetation
 from rxcore.geometry.readings import Readings
 from rxcore.geometry.terrain import Terrain
 from rxcore.io.site_table import SiteTable
 from rxcore.radio.antenna import Antenna
-from rxcore.radio.transmitter import Transmitter
+from rxcore.radio.transmitter import DEFAULT_LATITUDE_DEG, Transmitter
 from rxcore.runtime.disk import Arrays
 
 Json = dict[str, Any]
@@ -54,7 +55,7 @@ class SavedModel:
 def to_manifest(model: SavedModel, store: Store) -> Json:
     """Return a model as JSON values, in which each array is the name that `store` gave it."""
     buildings, vegetation = model.environment.buildings, model.environment.vegetation
-    terrain = model.environment.terrain
+    terrain, cover = model.environment.terrain, model.environment.land_cover
     return {
         "method": model.method,
         "method_version": model.method_version,
@@ -68,6 +69,7 @@ def to_manifest(model: SavedModel, store: Store) -> Json:
         "vegetation": _prisms_entry(vegetation, store)
         | {"loss_db_per_m": store(vegetation.loss_db_per_m)},
         "terrain": terrain and _terrain_entry(terrain, store),
+        "land_cover": cover and _land_cover_entry(cover, store),
         "sites": model.sites.to_lists(),
         "patterns": {key: _antenna_entry(each, store) for key, each in model.sites.loaded.items()},
         "tx": model.tx,
@@ -96,6 +98,7 @@ def from_manifest(manifest: Json, load: Load, name: str) -> SavedModel:
             Buildings(*_prisms(buildings, load), load(buildings["material"])),
             manifest["terrain"] and _terrain(manifest["terrain"], load),
             Vegetation(*_prisms(vegetation, load), load(vegetation["loss_db_per_m"])),
+            _land_cover(cover, load) if (cover := manifest.get("land_cover")) else None,
         ),
         sites=SiteTable.from_lists(name, manifest["sites"], patterns),
         tx=manifest["tx"] and tuple(manifest["tx"]),
@@ -121,16 +124,28 @@ def _prisms(entry: Json, load: Load) -> tuple[Any, Any]:
     return shapely.get_parts(shapely.from_wkb(wkb or None)), load(entry["height_m"])
 
 
+def _grid_entry(grid: Grid) -> Json:
+    return {"west": grid.west, "north": grid.north, "resolution_m": grid.resolution_m}
+
+
+def _on_grid(entry: Json, values: Any) -> tuple[Grid, Any]:
+    return Grid(entry["west"], entry["north"], entry["resolution_m"], *values.shape), values
+
+
 def _terrain_entry(terrain: Terrain, store: Store) -> Json:
-    corner = {"west": terrain.grid.west, "north": terrain.grid.north}
-    cells = {"resolution_m": terrain.grid.resolution_m, "elevation_m": store(terrain.elevation_m)}
-    return corner | cells
+    return _grid_entry(terrain.grid) | {"elevation_m": store(terrain.elevation_m)}
 
 
 def _terrain(entry: Json, load: Load) -> Terrain:
-    elevation_m = load(entry["elevation_m"])
-    grid = Grid(entry["west"], entry["north"], entry["resolution_m"], *elevation_m.shape)
-    return Terrain(grid, elevation_m)
+    return Terrain(*_on_grid(entry, load(entry["elevation_m"])))
+
+
+def _land_cover_entry(cover: LandCover, store: Store) -> Json:
+    return _grid_entry(cover.grid) | {"classes": store(cover.classes)}
+
+
+def _land_cover(entry: Json, load: Load) -> LandCover:
+    return LandCover(*_on_grid(entry, load(entry["classes"])))
 
 
 def _antenna_entry(antenna: Antenna, store: Store) -> Json:
@@ -166,6 +181,7 @@ def _transmitter_entry(transmitter: Transmitter, store: Store) -> Json:
         "antenna": _antenna_entry(transmitter.antenna, store),
         "true_north_deg": transmitter.true_north_deg,
         "band_mhz": transmitter.band_mhz,
+        "latitude_deg": transmitter.latitude_deg,
     }
 
 
@@ -184,6 +200,7 @@ def _transmitter(entry: Json, load: Load) -> Transmitter:
         antenna=_antenna(entry["antenna"], load),
         true_north_deg=entry["true_north_deg"],
         band_mhz=entry["band_mhz"],
+        latitude_deg=entry.get("latitude_deg", DEFAULT_LATITUDE_DEG),
     )
 
 

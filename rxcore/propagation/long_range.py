@@ -111,12 +111,6 @@ class LongleyRice(PathModel):
             raise InputError(
                 f"There is no mdvar {self.settings.mdvar:g}. Choose 0 to 3, plus 10, 20 or 30."
             )
-        impedance = itm_inputs.surface_impedance(self.settings, self.mast.frequency_mhz)
-        if impedance.real <= abs(impedance.imag):
-            raise InputError(
-                f"{self.title} has no ground with a permittivity of "
-                f"{self.settings.permittivity:g} at this conductivity. Average ground has 15."
-            )
         heights_m = self.mast.height_m, self.rx_height_m
         self._link = itm_inputs.link_for(self.settings, self.mast.frequency_mhz, *heights_m)
 

@@ -134,7 +134,7 @@ def test_an_input_outside_the_stated_range_gets_one_warning(model, changes, word
         ("itm", {"climate": 8}, "from 1 to 7"),
         ("itm", {"mdvar": 14}, "no mdvar 14"),
         ("itm", {"n0": 301, "ns": 301}, "only one"),
-        ("itm", {"permittivity": 1, "polarisation": "horizontal"}, "no ground"),
+        ("itm", {"conductivity_s_m": 0}, "conductivity of the ground is 0"),
     ],
 )
 def test_a_bad_keyword_is_refused(model, changes, words):

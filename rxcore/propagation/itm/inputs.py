@@ -52,7 +52,7 @@ def link_for(
 ) -> Link:
     """Work out the terms that are the same for every path."""
     wavenumber, cube_root_mhz = frequency_mhz / 47.7, frequency_mhz ** (1 / 3)
-    impedance = surface_impedance(settings, frequency_mhz)
+    impedance = _surface_impedance(settings, frequency_mhz)
     percents = settings.time_percent, settings.location_percent, settings.situation_percent
     usual_mdvar = 12 if settings.location_percent == 50 else 3
     mdvar = usual_mdvar if settings.mdvar is None else settings.mdvar
@@ -71,7 +71,7 @@ def link_for(
     )
 
 
-def surface_impedance(settings: Settings, frequency_mhz: float) -> complex:
+def _surface_impedance(settings: Settings, frequency_mhz: float) -> complex:
     """Return the ground's surface transfer impedance, relative to that of free space."""
     permittivity = complex(settings.permittivity, 18000 * settings.conductivity_s_m / frequency_mhz)
     impedance = cmath.sqrt(permittivity - 1)
