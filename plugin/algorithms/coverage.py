@@ -61,6 +61,8 @@ class Predict(Simulate):
     readings' own quantity, such as RSRP, so it needs no transmit power. It comes with its
     uncertainty, and with its error on readings from parts of the area that were held out.
 
+    For tens of kilometres over hills, choose the method p1812 or itm. Those need no readings.
+
     Save the fitted model to use it in “Suggest measurement points”.
     """
 
@@ -89,7 +91,7 @@ class Predict(Simulate):
 
     def declare_learning(self) -> list[Parameter]:
         method, threshold = advanced(declared("method"), declared("threshold_dbm"))
-        return [*shared.readings(), method, threshold, *shared.fitting()]
+        return [*shared.readings(optional=True), method, threshold, *shared.fitting()]
 
     def initAlgorithm(self, configuration: Values | None = None) -> None:
         super().initAlgorithm(configuration)

@@ -54,9 +54,9 @@ def planned() -> list[Parameter]:
     )
 
 
-def readings() -> list[Parameter]:
+def readings(optional: bool = False) -> list[Parameter]:
     return [
-        layer("measurements", ANY_VECTOR, optional=False),
+        layer("measurements", ANY_VECTOR, optional=optional),
         *log_columns(kind=QgsProcessingParameterField, parentLayerParameterName="MEASUREMENTS"),
     ]
 

@@ -21,7 +21,7 @@ from qgis.PyQt.QtWidgets import (
 )
 
 from ..algorithms.provider import algorithm_named
-from ..bundle import NAME, PROVIDER_ID
+from ..bundle import METHODS, NAME, PROVIDER_ID
 from ..engine import settings
 from ..layers import results
 from . import choices
@@ -223,11 +223,10 @@ class Dock(QgsDockWidget):
         self.runner.start(name, {})
 
     def _job(self) -> tuple[str, dict[str, Any]]:
-        """Predict if there are readings, and simulate if there are none."""
         self.form.refresh()
         self.form.keep_guesses()
         values = self.form.values()
-        return "predict" if "MEASUREMENTS" in values else "simulate", values
+        return _command(values), values
 
     def _start(
         self,
@@ -335,7 +334,7 @@ class Dock(QgsDockWidget):
             self._picked = picked
             self.tabs.setCurrentIndex(0)
         can_map = ready and "TRANSMITTERS" in values
-        self.run_button.setText("Predict" if "MEASUREMENTS" in values else "Simulate")
+        self.run_button.setText(_command(values).capitalize())
         self.run_button.setEnabled(can_map)
         self.compare_button.setEnabled(can_map and "MEASUREMENTS" in values)
         for control in (self.form.download, self.form.import_log, self._example):
@@ -359,3 +358,9 @@ class Dock(QgsDockWidget):
             self.welcome.say(_NO_TRANSMITTERS, INFO)
         else:
             self.welcome.say(_WELCOME, INFO, button("Load example", self.load_example))
+
+
+def _command(values: dict[str, Any]) -> str:
+    """With no readings, simulate, unless a long-range model is chosen."""
+    is_long_range = METHODS.get(values.get("METHOD", ""), {}).get("module") == "long_range"
+    return "predict" if "MEASUREMENTS" in values or is_long_range else "simulate"

@@ -193,11 +193,7 @@ class Form(QWidget):
             number = float(choices.saved(key) or spin.clearValue())
             if spin.value() != number:  # Setting it again would disturb someone who is typing.
                 spin.setValue(number)
-        for needs_readings in (
-            self.lists["METHOD"],
-            self.lists["QUANTITY"],
-            self.numbers["THRESHOLD"],
-        ):
+        for needs_readings in (self.lists["QUANTITY"], self.numbers["THRESHOLD"]):
             needs_readings.setEnabled(self.layer("MEASUREMENTS") is not None)
         if self.only.text() != (choices.saved("TX") or ""):
             self.only.setText(choices.saved("TX"))

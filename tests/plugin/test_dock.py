@@ -116,6 +116,14 @@ def test_runs_accumulate_and_survive_moving_the_project(
     )
 
 
+def test_a_long_range_model_maps_with_no_readings(town, dock, finish):
+    pick(dock.form.pickers["MEASUREMENTS"], "None: simulate only")
+    pick(dock.form.lists["METHOD"], "p1812")
+    assert dock.run_button.text() == "Predict"
+    finish(dock.run_button.click)
+    assert Run.all()[0].outcome.result["method"] == "p1812"
+
+
 def test_cancel_leaves_nothing(town, dock, wait, tmp_path):
     dock.run_button.click()
     wait(lambda: "engine" in dock.stage.text())
