@@ -16,7 +16,7 @@ import typer
 
 from rxcore.runtime import events
 from rxcore.runtime.errors import RxcoreError
-from rxcore.runtime.options import METHODS, OPTIONS, check_options
+from rxcore.runtime.options import OPTIONS, check_options
 
 Result = dict[str, Any]
 Corners = tuple[float, float, float, float]
@@ -29,7 +29,8 @@ _TYPES: dict[str, tuple[Any, str]] = {
     "file": (Path, "FILE"),
     "crs": (str, "CRS"),
     "bounds": (Corners, "W S E N"),
-    **dict.fromkeys(("choice", "method", "text"), (str, "NAME")),
+    "choice": (str, "NAME"),
+    "text": (str, "NAME"),
 }
 _KEYWORD = inspect.Parameter.KEYWORD_ONLY
 
@@ -92,8 +93,11 @@ def _declared(name: str) -> inspect.Parameter:
     """Return the parameter that typer turns into an option of `options.json`."""
     option = OPTIONS[name]
     kind, metavar = _TYPES[option.type]
-    allowed = ", ".join(METHODS) if option.type == "method" else option.allowed
-    sentences = [option.help, allowed and f"Takes {allowed}.", option.repeatable * "Repeatable."]
+    sentences = [
+        option.help,
+        option.allowed and f"Takes {option.allowed}.",
+        option.repeatable * "Repeatable.",
+    ]
     negation = f"/--no-{option.flag[2:]}" if option.default is True else ""
     declaration = typer.Option(
         option.flag + negation,

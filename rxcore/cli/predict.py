@@ -15,6 +15,9 @@ from rxcore.methods import registry
 from rxcore.runtime.errors import InputError
 from rxcore.runtime.options import OPTIONS
 
+# The option itself has no default, so that --model can refuse even the default method.
+_METHODS = f"By default {registry.DEFAULT}. One of: {', '.join(registry.SUMMARIES)}."
+
 
 def predict(
     outputs: MapOutputs,
@@ -26,10 +29,10 @@ def predict(
     area: options.Area,
     mapping: options.Mapping,
     threshold_dbm: float | None,
-    method: str,
     fitting: options.Fitting,
     device: str,
     tracing: options.Tracing,
+    method: Annotated[str | None, option("Fitting", "NAME", _METHODS)] = None,
     model: Annotated[
         Path | None, option("Fitting", "SITE.rxmodel", "Start from a saved model, not from files.")
     ] = None,
@@ -41,14 +44,14 @@ def predict(
     """Fit a model to readings, map it, and state its error on held-out readings."""
     inputs = [*options.files_in(scene, table, fitting), *(measurements or []), model]
     options.check_outputs(inputs, *outputs.files, (save_model, MODEL), (residuals, LAYER))
-    registry.check(method)
+    registry.check(method or registry.DEFAULT)
 
     from rxcore.api.selection import given_grid
     from rxcore.io.layer_writer import write_layer
     from rxcore.methods.evaluation import score
 
     if model:
-        _refuse_changes({"method": method} | scene | table | fitting | tracing)
+        _refuse_changes(method, scene | table | fitting | tracing)
         readings = options.read_log(measurements, log)
         fitted = rxcore.load_model(model, device)
         fitted = fitted if readings is None else fitted.update(readings)
@@ -59,7 +62,13 @@ def predict(
             given_grid(layers, **area, resolution_m=mapping["resolution_m"])
         settings = options.fit_keywords(fitting) | tracing
         fitted = rxcore.fit(
-            layers, transmitters, readings, method, tx=tx, device=device, **settings
+            layers,
+            transmitters,
+            readings,
+            method or registry.DEFAULT,
+            tx=tx,
+            device=device,
+            **settings,
         )
     result = outputs.write(fitted.predict(tx=tx, threshold_dbm=threshold_dbm, **area, **mapping))
     if save_model:
@@ -77,8 +86,9 @@ def predict(
     }
 
 
-def _refuse_changes(values: options.Values) -> None:
-    changed = [name for name, value in values.items() if value != OPTIONS[name].default]
+def _refuse_changes(method: str | None, values: options.Values) -> None:
+    changed = ["method"] if method else []
+    changed += [name for name, value in values.items() if value != OPTIONS[name].default]
     if flags := ", ".join(OPTIONS[name].flag for name in changed):
         raise InputError(
             f"A saved model holds its scene and settings. Leave out {flags}, or --model."

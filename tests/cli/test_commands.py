@@ -167,6 +167,7 @@ def test_doctor_shows_the_budgets_and_the_remedy_for_a_cache_that_cannot_be_writ
         (f"{PREDICT} --option schedule", "NAME=VALUE"),
         ("predict --model walk.csv", "not an rxcore model"),
         ("predict --model walk.csv --terrain dem.tif --seed 2", "Leave out --terrain, --seed"),
+        ("predict --model walk.csv --method transfer", "Leave out --method"),
         ("predict --measurements walk.csv", "--transmitters"),
     ],
 )
