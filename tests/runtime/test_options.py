@@ -1,4 +1,5 @@
 import inspect
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -57,6 +58,14 @@ def test_the_api_has_the_declared_defaults():
         if DEFAULTS.get(name) is not None
     }
     assert len(found) > 10 and found <= set(DEFAULTS.items())
+
+
+def test_the_manual_states_every_range():
+    manual = (Path(__file__).parents[2] / "docs" / "limits.md").read_text(encoding="utf-8")
+    rows = {line.split("`")[1]: line for line in manual.splitlines() if line.startswith("| `")}
+    assert rows.keys() == RANGED.keys()
+    for name, option in RANGED.items():
+        assert f"| {option.minimum:,} to {option.maximum:,}" in rows[name]
 
 
 def test_every_flag_is_an_option_of_some_command():
