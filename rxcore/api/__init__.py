@@ -1,1 +1,1 @@
-"""What users hold: Scene, Model and Coverage, and the calls that make them."""
+"""The public API: Scene, Model and Coverage, and the functions that make them."""

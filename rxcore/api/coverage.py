@@ -1,4 +1,4 @@
-"""The map that users hold."""
+"""`Coverage`: a coverage raster, with its statistics, contours and exports."""
 
 from __future__ import annotations
 
@@ -39,12 +39,12 @@ DEFAULT_THRESHOLDS = {
     "sinr_db": (-5, 0, 10, 20),
     "probability": (0.5, 0.75, 0.9, 0.95),
 }
-_PICTURE_CELLS = 2000
+_PICTURE_CELLS = 2000  # A PNG has fewer pixels across, so a larger map is subsampled.
 _SITE_FIELDS = ("tx_id", "height_m", "frequency_mhz", "power_dbm", "azimuth_deg", "downtilt_deg")
 
 
 class Origin(NamedTuple):
-    """What a new map was made from: to draw with it, and never to overwrite."""
+    """A new map's inputs. Pictures draw them, and `save` refuses to overwrite their files."""
 
     scene: Scene = Scene()
     transmitters: Sequence[Transmitter] = ()
@@ -107,7 +107,7 @@ class Coverage(Raster):
         if target.suffix.lower() in PICTURE:
             self._draw(target, band or self.bands[0])
         elif target.suffix.lower() in KMZ:
-            from rxcore.io.kmz import write_kmz  # It brings matplotlib.
+            from rxcore.io.kmz import write_kmz  # Late, because it imports matplotlib.
 
             write_kmz(target, self, band or self.bands[0])
         elif band:

@@ -1,4 +1,4 @@
-"""Checking an installation. Each check imports what it needs, so that one may fail alone."""
+"""Checking an installation. Each check imports what it needs, so that each fails on its own."""
 
 from __future__ import annotations
 

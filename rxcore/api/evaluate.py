@@ -1,4 +1,4 @@
-"""Which method predicts the user's own readings best."""
+"""Cross-validation of several methods on the user's readings, and its report."""
 
 from __future__ import annotations
 
@@ -28,8 +28,8 @@ from rxcore.runtime.options import DEFAULTS, check_options
 
 DEFAULT_METHODS = ("transfer", "simulation", "kriging", "linear", "random_forest")
 SUFFIXES = (".html", ".json", ".csv")
-_MOST_MAPS = 6
-_MAP_CELLS = 600
+# The report embeds its maps, so their number and their side in cells bound its size and time.
+_MAX_MAPS, _MAP_CELLS = 6, 600
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -87,11 +87,13 @@ class Evaluation:
         return target
 
     def _report(self) -> str:
-        from rxcore.report.page import TransmitterMap, render  # It brings matplotlib.
+        from rxcore.report.page import TransmitterMap, render  # Late: it imports matplotlib.
 
         model, task, maps = self.models[self.best], self.comparison.task, []
-        fullest = sorted(task.readings, key=lambda tx_id: -len(task.readings[tx_id]))[:_MOST_MAPS]
-        masts = [mast for mast in task.transmitters if mast.tx_id in fullest]
+        most_measured = sorted(task.readings, key=lambda tx_id: -len(task.readings[tx_id]))[
+            :_MAX_MAPS
+        ]
+        masts = [mast for mast in task.transmitters if mast.tx_id in most_measured]
         for mast in events.track(masts, "Drawing the maps"):
             west, south, east, north = default_bounds(
                 model.scene, [mast], [task.readings[mast.tx_id]]

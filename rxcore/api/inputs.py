@@ -1,4 +1,4 @@
-"""From the user's tables to transmitters, readings and points in a scene."""
+"""Placing parsed tables in a scene: transmitters, averaged readings and points to predict at."""
 
 from __future__ import annotations
 
@@ -29,12 +29,16 @@ from rxcore.runtime import limits
 from rxcore.runtime.errors import InputError
 from rxcore.runtime.events import note, warn
 
-# With no reading this near a transmitter or a layer, the log is of another place.
+# A survey has some reading within this distance of a transmitter or a layer. If it has none, it is
+# of another area or in the wrong CRS.
 _NEAR_M = 10_000.0
-# A GPS jump lands on a few spots of this size, at least this far from everything else.
-_SPOT_M, _MOST_STRAY_SPOTS, _SHORTEST_JUMP_M = 50.0, 3, 1000.0
-_JUMP_IN_SURVEY_SIZES = 3
-_MOST_STRAY_SHARE = 0.1
+# GPS outliers are found on a grid of spots, so that one bad fix that is logged many times counts
+# once. A cluster is an outlier if it has few spots and a wide gap parts it from all the rest.
+_SPOT_M, _MAX_STRAY_SPOTS = 50.0, 3
+# The gap grows with the survey's radius. Its minimum keeps readings that are a few streets away.
+_MIN_GAP_M, _GAP_IN_SURVEY_RADII = 1000.0, 3
+# If more of the spots than this are isolated, the survey is sparse and has no outliers.
+_MAX_STRAY_SHARE = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,7 +104,7 @@ def _is_near_map(scene: Scene, sites: SiteTable, chosen: Integers) -> Any:
             "Swap them back, unless it is the map that has them swapped."
         )
     if far.all():
-        raise _elsewhere(name, "transmitters", "the map", lon, lat, gap_m)
+        raise _misplaced_error(name, "transmitters", "the map", lon, lat, gap_m)
     if far.any():
         warn(f"{name}: left out {listed(ids[far].tolist())}, far from the rest of the map.")
     elif gaps_m.min() > _NEAR_M:
@@ -149,7 +153,7 @@ def survey_of(
     measurements: MeasurementLog | None,
     earlier: Survey | None = None,
 ) -> Survey:
-    """Match readings to transmitters, drop stray fixes, and average them per cell.
+    """Match readings to transmitters, drop GPS outliers, and average them per cell.
 
     The result also holds the readings of `earlier`.
     """
@@ -157,12 +161,12 @@ def survey_of(
     if measurements is None:
         return earlier
     log, name = measurements.rows, measurements.name
-    owner = _owners(log, sites, name)
-    log, owner = log[owner >= 0], owner[owner >= 0]
+    site_index = _site_indices(log, sites, name)
+    log, site_index = log[site_index >= 0], site_index[site_index >= 0]
     lon, lat = log["lon"].to_numpy(), log["lat"].to_numpy()
 
     def own_gap_m(lon: Floats, lat: Floats) -> Floats:
-        return distance_m(lon, lat, sites.lon[owner], sites.lat[owner])
+        return distance_m(lon, lat, sites.lon[site_index], sites.lat[site_index])
 
     def gap_m(lon: Floats, lat: Floats) -> Floats:
         return np.minimum(own_gap_m(lon, lat), _gap_to_layers_m(scene, lon, lat))
@@ -171,11 +175,11 @@ def survey_of(
     if not kept.any():
         # This raises if it is the transmitters that are off the map.
         _is_near_map(scene, sites, np.arange(len(sites)))
-        raise _elsewhere(name, "readings", "their transmitters", lon, lat, own_gap_m)
+        raise _misplaced_error(name, "readings", "their transmitters", lon, lat, own_gap_m)
     if own_gap_m(lon, lat).min() > _NEAR_M and gap_m(lon, lat).min() > _NEAR_M:
-        raise _elsewhere(name, "readings", "every building and transmitter", lon, lat, gap_m)
+        raise _misplaced_error(name, "readings", "every building and transmitter", lon, lat, gap_m)
     x, y = transform(lon, lat, WGS84, scene.crs)
-    heard = np.unique(owner[kept])
+    heard = np.unique(site_index[kept])
     known = [transform(sites.lon[heard], sites.lat[heard], WGS84, scene.crs)]
     known += [(readings.x, readings.y) for readings in earlier.readings.values()]
     kept[kept] = ~_is_stray(np.c_[x[kept], y[kept]], np.concatenate(known, axis=1).T)
@@ -189,28 +193,32 @@ def survey_of(
             f"{lon[first]:.5f}, {lat[first]:.5f}."
             + (" Their longitude and latitude seem swapped." if swapped else "")
         )
-    log = log.assign(tx_id=sites.columns["tx_id"][owner], x=x, y=y)[kept]
+    log = log.assign(tx_id=sites.columns["tx_id"][site_index], x=x, y=y)[kept]
     return _merged(earlier, log, name)
 
 
-def _owners(log: pd.DataFrame, sites: SiteTable, name: str) -> Integers:
+def _site_indices(log: pd.DataFrame, sites: SiteTable, name: str) -> Integers:
     """Return each reading's row in the transmitter table, or -1, and say what did not match."""
-    owner = match_transmitters(log, sites.frame, name)
-    if np.all(owner >= 0):
-        return owner
-    others = listed(log["tx_id"][owner < 0].replace("", "(none)").value_counts().index.tolist())
-    silent = np.delete(sites.columns["tx_id"], owner[owner >= 0]).tolist()
-    if np.all(owner < 0):
+    site_index = match_transmitters(log, sites.frame, name)
+    if np.all(site_index >= 0):
+        return site_index
+    others = listed(
+        log["tx_id"][site_index < 0].replace("", "(none)").value_counts().index.tolist()
+    )
+    silent = np.delete(sites.columns["tx_id"], site_index[site_index >= 0]).tolist()
+    if np.all(site_index < 0):
         raise InputError(
             f"{name}: unknown tx_id {others}. The transmitters are {listed(silent)}. Give the "
             "transmitter table one of the log's identifiers, or name the log's with --id-field."
         )
-    message = f"{name}: left out {counted(np.sum(owner < 0), 'reading')} of other cells ({others})."
+    message = (
+        f"{name}: left out {counted(np.sum(site_index < 0), 'reading')} of other cells ({others})."
+    )
     if silent:
         warn(f"{message} There are none of {listed(silent)}: check that the identifiers agree.")
     else:
         note(message)
-    return owner
+    return site_index
 
 
 def _merged(earlier: Survey, log: pd.DataFrame, name: str) -> Survey:
@@ -233,21 +241,20 @@ def _merged(earlier: Survey, log: pd.DataFrame, name: str) -> Survey:
 
 
 def _is_stray(points: Floats, known: Floats) -> Any:
-    """Find the few fixes that no chain of short steps links to the rest, or to a known place."""
+    """Find GPS outliers: small single-linkage clusters that hold none of the `known` points."""
     spots, spot_of = _cells(points, _SPOT_M)
     radii_m = np.hypot(*(spots - np.median(spots, axis=0)).T)
     ranges_m = KDTree(known).query(spots)[0]
-    size_m = np.quantile([radii_m, ranges_m], 0.75, axis=1, method="lower").max()
-    jump_m = max(_SHORTEST_JUMP_M, _JUMP_IN_SURVEY_SIZES * size_m)
-    nodes, node_of = _cells(np.r_[spots, known], jump_m / 4)
+    radius_m = np.quantile([radii_m, ranges_m], 0.75, axis=1, method="lower").max()
+    min_gap_m = max(_MIN_GAP_M, _GAP_IN_SURVEY_RADII * radius_m)
+    nodes, node_of = _cells(np.r_[spots, known], min_gap_m / 4)
     tree = KDTree(nodes)
-    links = tree.sparse_distance_matrix(tree, jump_m, output_type="coo_matrix")
+    links = tree.sparse_distance_matrix(tree, min_gap_m, output_type="coo_matrix")
     group = connected_components(links, directed=False)[1][node_of]
     of_spots, of_known = group[: len(spots)], group[len(spots) :]
     sizes = np.bincount(of_spots)[of_spots]
-    stray = (sizes <= _MOST_STRAY_SPOTS) & ~np.isin(of_spots, of_known)
-    # Where many readings stand alone, the survey is simply sparse.
-    few = stray.sum() <= max(1, _MOST_STRAY_SHARE * len(spots)) and not stray.all()
+    stray = (sizes <= _MAX_STRAY_SPOTS) & ~np.isin(of_spots, of_known)
+    few = stray.sum() <= max(1, _MAX_STRAY_SHARE * len(spots)) and not stray.all()
     return (stray & few)[spot_of]
 
 
@@ -262,20 +269,20 @@ def points_of(scene: Scene, sites: SiteTable, points: Source) -> tuple[Any, Floa
     rows, name = read_points(points), name_of(points, "points")
     if rows.empty:
         return np.empty(0, dtype=object), np.empty(0), np.empty(0)
-    owner = match_transmitters(rows, sites.frame, name)
-    if np.any(owner < 0):
-        unknown = listed(rows["tx_id"][owner < 0].replace("", "(none)").unique().tolist())
+    site_index = match_transmitters(rows, sites.frame, name)
+    if np.any(site_index < 0):
+        unknown = listed(rows["tx_id"][site_index < 0].replace("", "(none)").unique().tolist())
         known = listed(sites.ids)
         raise InputError(f"{name}: unknown tx_id {unknown}. The transmitters are {known}.")
     lon, lat = rows["lon"].to_numpy(), rows["lat"].to_numpy()
-    far = distance_m(lon, lat, sites.lon[owner], sites.lat[owner]) > limits.MAX_MAP_SIDE_M
+    far = distance_m(lon, lat, sites.lon[site_index], sites.lat[site_index]) > limits.MAX_MAP_SIDE_M
     if far.any():
 
         def gap_m(lon: Floats, lat: Floats) -> Floats:
-            return distance_m(lon, lat, sites.lon[owner[far]], sites.lat[owner[far]])
+            return distance_m(lon, lat, sites.lon[site_index[far]], sites.lat[site_index[far]])
 
-        raise _elsewhere(name, "points", "their transmitters", lon[far], lat[far], gap_m)
-    return sites.columns["tx_id"][owner], *transform(lon, lat, WGS84, scene.crs)
+        raise _misplaced_error(name, "points", "their transmitters", lon[far], lat[far], gap_m)
+    return sites.columns["tx_id"][site_index], *transform(lon, lat, WGS84, scene.crs)
 
 
 def _gap_to_layers_m(scene: Scene, lon: Floats, lat: Floats) -> Floats:
@@ -292,16 +299,16 @@ def _gap_to_layers_m(scene: Scene, lon: Floats, lat: Floats) -> Floats:
     return distance_m(lon, lat, *nearest)
 
 
-def _elsewhere(
+def _misplaced_error(
     name: str, what: str, target: str, lon: Floats, lat: Floats, gap_m: Callable[..., Floats]
 ) -> InputError:
     """Return the error for places that are far from where they belong, with the likely cause."""
-    slips = {
+    mistakes = {
         "Longitude and latitude seem swapped in one of the two.": (lat, lon),
         "The longitudes seem to have the wrong sign.": (-lon, lat),
         "The latitudes seem to have the wrong sign.": (lon, -lat),
     }
-    causes = (cause for cause, place in slips.items() if np.median(gap_m(*place)) < _NEAR_M)
+    causes = (cause for cause, place in mistakes.items() if np.median(gap_m(*place)) < _NEAR_M)
     cause = next(causes, "Either they are of another area, or one file's CRS is wrong.")
     return InputError(
         f"{name}: {what} such as {lon[0]:.5f}, {lat[0]:.5f} (longitude, latitude) are far from "

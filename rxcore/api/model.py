@@ -1,4 +1,4 @@
-"""The fitted model that users hold."""
+"""`Model`: a fitted method, with prediction, updating, cross-validation and saving."""
 
 from __future__ import annotations
 
@@ -38,7 +38,7 @@ from rxcore.runtime.options import DEFAULTS, check_options
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Model:
-    """A method fitted to the readings of one area. It never changes: `update` returns a new one.
+    """A method fitted to the readings of one area. It is immutable: `update` returns a new one.
 
     `sites` is the whole site table and `survey` every reading, whatever `tx` selects from them.
     `task` holds the transmitters and readings that were fitted, and `predictors` one fitted map per
@@ -150,7 +150,7 @@ class Model:
         return make_coverage(self.scene, mapper, settings, readings)
 
     def held_out(self, tx: TxChoice = None) -> gpd.GeoDataFrame:
-        """Return readings as points, each predicted by a fit that did not see its block of ground.
+        """Return the readings as points, with predictions from spatial block cross-validation.
 
         `residual_db` is measured minus predicted. `evaluation.score` sums the table up.
         """
@@ -165,7 +165,7 @@ class Model:
         return gpd.GeoDataFrame(table.assign(residual_db=residual_db), geometry=points)
 
     def calibration(self) -> dict[str, dict[str, float]]:
-        """Return what the readings say of each transmitter, such as its offset and azimuth."""
+        """Return each transmitter's fitted parameters, such as its offset and azimuth."""
         return {tx_id: predictor.calibration() for tx_id, predictor in self.predictors.items()}
 
     def save(self, path: StrPath) -> Path:

@@ -1,4 +1,4 @@
-"""Pre-training weights of one's own."""
+"""Pre-training the network of `transfer` on simulated towns or on the user's own."""
 
 from __future__ import annotations
 

@@ -39,8 +39,8 @@ from rxcore.runtime.files import StrPath
 class Scene:
     """Buildings, terrain, vegetation and land cover in the working CRS. Every layer is optional.
 
-    `crs` is None only while a scene with no layers has not met its transmitters. `sources` are
-    the files that it was read from.
+    `crs` is None only in a scene with no layers, until `anchored` takes it from the transmitters.
+    `sources` are the files that it was read from.
     """
 
     environment: Environment = field(default_factory=Environment)
@@ -142,7 +142,7 @@ class Scene:
 
 
 def middle(lon: Floats, lat: Floats) -> tuple[float, float]:
-    """Return the place nearest the median, which neither strays nor the date line can shift."""
+    """Return the point nearest the median, which is robust to outliers and the antimeridian."""
     east = (lon - lon[0] + 180) % 360
     nearest = np.argmin(np.hypot(east - np.median(east), lat - np.median(lat)))
     return float(lon[nearest]), float(lat[nearest])
@@ -199,7 +199,7 @@ def _land_cover(cover: LandCoverFile, scene: Scene) -> LandCover:
 
 
 def _terrain(ground: ElevationFile, scene: Scene) -> Terrain:
-    """Keep all the ground that a transmitter of this scene could stand on."""
+    """Read the terrain within `MAX_DISTANCE_M` of the layers, where a transmitter may stand."""
     if scene.bounds is None:
         return ground.terrain(scene.crs)
     terrain = ground.terrain(scene.crs, grown(scene.bounds, limits.MAX_DISTANCE_M))
@@ -207,7 +207,7 @@ def _terrain(ground: ElevationFile, scene: Scene) -> Terrain:
     share = area.intersection(covered).area / area.area
     if share == 0:
         raise InputError(f"{ground.path}: it does not reach the buildings. Check it and its CRS.")
-    if share < 0.9:
+    if share < 0.9:  # A thin uncovered rim is usual where both were clipped to one extent.
         warn(
             f"{ground.path}: it covers only {share:.0%} of the buildings' extent. "
             "Beyond it, the ground continues at the level of its edge."

@@ -1,4 +1,4 @@
-"""Which transmitters and which cells a call is about."""
+"""Selecting a call's transmitters, and the grid of its map."""
 
 from __future__ import annotations
 
@@ -19,10 +19,12 @@ from rxcore.runtime.options import check_options
 
 TxChoice = str | int | Iterable[str | int] | None
 
+# The default bounds. The margin keeps the outermost readings off the map's edge.
 READINGS_MARGIN_M = 50.0
-# With no readings, a map shows the scene: a wide one only so far from the transmitters. With no
-# scene either, it shows the open ground.
+# With no readings a map covers the scene, but a wide one only this far from the transmitters. That
+# keeps one site's map to 25 million cells at the default resolution.
 SCENE_REACH_M = 2500.0
+# With no scene either, it covers a square kilometre around a site.
 OPEN_GROUND_M = 500.0
 
 

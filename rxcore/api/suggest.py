@@ -1,4 +1,4 @@
-"""Where to measure next."""
+"""Survey design: the points whose readings would most reduce the posterior variance."""
 
 from __future__ import annotations
 
@@ -17,9 +17,11 @@ from rxcore.planning.suggest import best_points
 from rxcore.runtime.errors import InputError
 from rxcore.runtime.options import DEFAULTS, check_options
 
+# Each transmitter holds a dense covariance matrix of the candidates (where a reading may be taken)
+# and the targets (where the error is averaged), which is about 10 MB at these sizes.
 _MAX_TRANSMITTERS = 30
 _CANDIDATES, _TARGETS = 1200, 1000
-_TRIES = 8  # Points that are tried for each one needed, since many fall indoors.
+_OVERSAMPLING = 8  # Points drawn for each one needed, since many fall indoors.
 
 
 def suggest(
@@ -45,7 +47,7 @@ def suggest(
         model.scene, masts, [readings[m.tx_id] for m in masts if m.tx_id in readings]
     )
     area = map_grid(model.scene, bounds, bounds_crs, 1.0, default).bounds
-    spread = qmc.Halton(2, seed=model.task.seed).random(_TRIES * (_CANDIDATES + _TARGETS))
+    spread = qmc.Halton(2, seed=model.task.seed).random(_OVERSAMPLING * (_CANDIDATES + _TARGETS))
     open_ground = _outdoors(model, qmc.scale(spread, area[:2], area[2:]).T, "The area")
     targets, candidates = np.split(
         open_ground[:, : _TARGETS + _CANDIDATES], [min(_TARGETS, open_ground.shape[1] // 2)], axis=1

@@ -31,7 +31,7 @@ COMMANDS = (
     *("profile_loss", "import_", "osm", "pretrain", "doctor"),
 )
 EXIT_CODES = {"failure": 1, "usage": 2, "input": 2, "interrupted": 130}
-_ALLOCATIONS_A_COLLECTION = 50_000
+_GC_THRESHOLD = 50_000
 
 
 def main() -> None:
@@ -39,9 +39,9 @@ def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if isinstance(sys.stdout, io.TextIOWrapper):  # A pipe's encoding may lack a name's letters.
         sys.stdout.reconfigure(errors="replace")
-    # The libraries' million objects would else be searched for cycles again and again as they are
-    # imported, and once more at the exit.
-    gc.set_threshold(_ALLOCATIONS_A_COLLECTION)
+    # Importing the libraries allocates about a million objects. At the default threshold the
+    # garbage collector would scan them many times, and once more at exit unless they are frozen.
+    gc.set_threshold(_GC_THRESHOLD)
     code = run(sys.argv[1:])
     gc.freeze()
     sys.exit(code)
@@ -66,7 +66,7 @@ def run(arguments: Sequence[str]) -> int:
             if debugging:
                 traceback.print_exc()
             kind, message = _explain(error)
-            with contextlib.suppress(OSError):  # Whoever was reading has gone.
+            with contextlib.suppress(OSError):  # The pipe's reader has closed it.
                 reporter({"event": "error", "kind": kind, "message": message})
             return EXIT_CODES[kind]
     return 0

@@ -1,4 +1,4 @@
-"""What `simulate` and `predict` write and say about a map."""
+"""The output files and the summary that `simulate` and `predict` share."""
 
 from __future__ import annotations
 

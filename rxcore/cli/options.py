@@ -1,4 +1,4 @@
-"""The groups of options that commands share, and what each turns into."""
+"""The groups of options that commands share, and the inputs that they are read into."""
 
 from __future__ import annotations
 

@@ -50,11 +50,11 @@ class TextReporter(AbstractContextManager[Any]):
             self.__exit__()
             wrote = [f"Wrote {path}" for path in event["outputs"].values()]
             self._output.print(
-                _inert("\n".join(filter(None, [event.get("table"), event["summary"], *wrote])))
+                _escaped("\n".join(filter(None, [event.get("table"), event["summary"], *wrote])))
             )
         else:
             label, style = _LABELS[event["event"]]
-            self._messages.print(_inert(label + event["message"]), style=style)
+            self._messages.print(_escaped(label + event["message"]), style=style)
 
     def _advance(self, stage: str, done: int, total: int) -> None:
         if stage not in self._stages:
@@ -79,6 +79,6 @@ def plain(value: Any) -> Any:
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
-def _inert(text: str) -> Text:
-    """Users' text must become neither markup nor a terminal's control sequence."""
+def _escaped(text: str) -> Text:
+    """Return text with no markup and no terminal control sequences, whatever a file held."""
     return Text("".join(c if c.isprintable() or c == "\n" else " " for c in text))

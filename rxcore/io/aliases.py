@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 
 class Alias(NamedTuple):
-    """`names` lists phrases, with `,` between equals and `;` before lesser ones.
+    """`names` lists phrases, with `,` between those of equal rank and `;` before a lower rank.
 
-    A column has a phrase if it holds its words, in any order, and otherwise only `FILLER`. A
+    A name matches a phrase if it holds its words, in any order, and otherwise only `FILLER`. A
     phrase that ends in `*` allows any other words. Any other word from `never` rules it out.
     """
 
@@ -226,7 +226,7 @@ _VOCABULARY = FILLER.union(
     *(re.findall(r"[a-z]+", f"{alias.names} {alias.never}") for alias in ALIASES.values()),
 )
 # N or NB and a number up to this is a neighbour's rank. Above it, it is an NR band.
-_MOST_NEIGHBOURS = 32
+_MAX_NEIGHBOURS = 32
 
 
 @lru_cache(maxsize=4096)
@@ -239,7 +239,7 @@ def _segments(text: str) -> tuple[str, ...] | None:
         for cut in range(len(text) - 1, 0, -1)
         if (text[:cut] in _VOCABULARY or text[:cut].isdigit()) and (rest := _segments(text[cut:]))
     ]
-    # Enough single letters would spell anything.
+    # Any text splits into single letters, so a split may have at most one.
     likely = [words for words in splits if sum(len(w) == 1 and w.isalpha() for w in words) < 2]
     return min(likely, key=len, default=None)
 
@@ -262,7 +262,7 @@ def words_of(name: str) -> frozenset[str]:
         words += _segments(chunk.lower()) or [
             word for piece in pieces for word in _segments(piece.lower()) or [piece.lower()]
         ]
-    ranks = [word for word in words if word.isdecimal() and int(word) <= _MOST_NEIGHBOURS]
+    ranks = [word for word in words if word.isdecimal() and int(word) <= _MAX_NEIGHBOURS]
     if ranks and not {"n", "nb"}.isdisjoint(words):
         words.append("neighbor")
     return frozenset(_CANONICAL.get(word, word) for word in words)

@@ -1,4 +1,4 @@
-"""A table whose columns are found by what they mean."""
+"""A raw table, whose columns are looked up by role: a key of `aliases.ALIASES`."""
 
 from __future__ import annotations
 
@@ -15,8 +15,8 @@ from rxcore.io import values
 from rxcore.io.aliases import ALIASES, UNIT_WORDS, match, technology_of, words_of
 from rxcore.runtime.errors import InputError
 
-_MOST_LISTED = 40
-_SAMPLE_ROWS = 200
+_MAX_LISTED = 40  # Column names in one message. Drive-test exports have hundreds.
+_SAMPLE_ROWS = 200  # Rows searched for the decimal mark, so that the cost does not grow with a log.
 
 
 def listed(names: Sequence[object], most: int = 8) -> str:
@@ -76,7 +76,8 @@ class Table:
 
     The columns of `frame` are labelled by their place in `header`, and may leave out those that
     no role needs. Its index is the row number that the user sees. `fields` maps roles to the
-    columns that the user named, and `option` gives the option that does so for a role.
+    columns that the user named, and `option` gives the option that does so for a role. `used`
+    records the column found for each role. `in_memory` marks a DataFrame.
     """
 
     name: str
@@ -110,12 +111,12 @@ class Table:
 
     @cached_property
     def decimal_marks(self) -> set[str]:
-        """The marks that the table plainly uses for decimals."""
+        """The marks that the table uses unambiguously as decimal marks."""
         return values.decimal_marks(self.frame.head(_SAMPLE_ROWS).to_numpy(object).ravel())
 
     @property
     def thousands(self) -> str:
-        """The mark that separates thousands, where the other is plainly the decimal mark."""
+        """The mark that separates thousands, where the other is known to mark decimals."""
         return {".": ",", ",": "."}.get("".join(self.decimal_marks), "")
 
     def error(self, message: str) -> InputError:
@@ -135,7 +136,7 @@ class Table:
         if unusable := [column for column in self.columns if match(column.name, role)]:
             held = [f"{c.name} ({next(filter(None, c.labels), 'empty')})" for c in unusable]
             return self.error(f"no usable {label} in {listed(held)}. {self.remedy(role)}")
-        names = listed([name for name in self.header if name], _MOST_LISTED)
+        names = listed([name for name in self.header if name], _MAX_LISTED)
         return self.error(f"no {label} column among {names}. {self.remedy(role)}")
 
     def candidates(self, role: str) -> list[Column]:
@@ -150,7 +151,7 @@ class Table:
         wanted = self.fields[role]
         found = [column for column in self.columns if same_name(column.name, wanted)]
         if not found:
-            names = listed(self.header, _MOST_LISTED)
+            names = listed(self.header, _MAX_LISTED)
             raise self.error(f"there is no column {wanted!r} among {names}. {self.remedy(role)}")
         return sorted(found, key=lambda column: column.name != wanted)[:1]
 
@@ -160,10 +161,10 @@ class Table:
         usable: Callable[[Column], Any] = lambda column: column.filled.any(),
         order: Callable[[Column, int], Any] = lambda column, rank: rank,
     ) -> Column | None:
-        """Return the usable column that fits a role best: the first by `order`, then the plainest.
+        """Return the usable column for a role: first by `order`, then with the fewest extra words.
 
-        Equals that never disagree are merged, and of a repeated name the first counts. Any other
-        tie is the user's to settle.
+        Tied columns are merged if their values agree, and of a repeated name the first counts. Any
+        other tie is an error that names the candidates.
         """
         columns = self.candidates(role)
         if role not in self.fields:

@@ -81,10 +81,10 @@ def unit_of(band: str) -> str:
 
 
 def write_geotiff(path: Path, raster: Raster) -> None:
-    """Write float32 bands with overviews, which pick cells so that no server number is averaged.
+    """Write float32 bands with nearest-neighbour overviews, which keep server numbers whole.
 
-    GDAL may finish a file on a full disk without a word. So a small map is encoded in memory and
-    written here, and a large one is read back.
+    GDAL may report no error on a full disk. So a small map is encoded in memory and written from
+    Python, and a large one is verified by reading it back.
     """
     is_small = math.prod(raster.grid.shape) * len(raster.bands) * 4 <= IN_MEMORY_BYTES
     with atomic_path(path) as scratch, rasterio.Env(GDAL_CACHEMAX=_GDAL_CACHE_BYTES):
@@ -102,7 +102,7 @@ def _write_large(path: Path, raster: Raster) -> None:
     staging = path.with_suffix(".staging")
     try:
         with _open(raster, staging, **_STAGING) as staged:
-            with contextlib.suppress(OSError):  # With no name, even a kill leaves nothing behind.
+            with contextlib.suppress(OSError):  # Unlinked, it is freed even after SIGKILL.
                 staging.unlink()
             _fill(staged, raster)
             rasterio.shutil.copy(staged, path, **_COG)

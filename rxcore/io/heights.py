@@ -17,15 +17,16 @@ from rxcore.io.positions import centres
 from rxcore.io.rasters import HIGHEST_GROUND_M, LOWEST_GROUND_M, ElevationFile
 from rxcore.io.vectors import projected, valid_polygons
 
-STOREY_M = 3.0
+STOREY_M = 3.0  # A usual floor-to-floor height.
 # Beyond these, a value is a marker for "unknown", such as 9999.
-_TALLEST_M, _MOST_STOREYS = 900.0, 200
+_TALLEST_M, _MAX_STOREYS = 900.0, 200
 # An outline less than this above the ground was draped on it, and is not a roof.
 _LOWEST_ROOF_M = 1.5
+# A missing height is a k-nearest-neighbour median. Seven tolerate three untypical neighbours.
 _NEIGHBOURS = 7
 # In choosing neighbours, a footprint e times as large counts as this much farther away.
 _SIZE_WEIGHT_M = 150.0
-_SHED_AREA_M2 = 40.0
+_SHED_AREA_M2 = 40.0  # About a double garage. Smaller buildings seldom have a second storey.
 
 
 class Outlines(NamedTuple):
@@ -44,7 +45,7 @@ def _z_unit_m(crs: CRS, unit: str) -> float:
 
 
 def outlines_of(shapes: Any, crs: CRS, unit: str) -> Outlines:
-    """Flatten shapes, keeping what their Z says of their height."""
+    """Flatten shapes, keeping the heights that their Z coordinates give."""
     z_unit_m = _z_unit_m(crs, unit)
     flat = shapely.force_2d(shapes)
     points, owner = shapely.get_coordinates(shapes, include_z=True, return_index=True)
@@ -129,7 +130,7 @@ def stated_heights(
 
 
 def _storeys_m(column: Column) -> Floats:
-    return STOREY_M * _within(column.numbers({}), 0, _MOST_STOREYS)
+    return STOREY_M * _within(column.numbers({}), 0, _MAX_STOREYS)
 
 
 def _check_unit(table: Table, column: Column, crs: CRS, unit: str) -> None:
@@ -157,7 +158,7 @@ def estimated_heights(footprints: Any, crs: CRS, height_m: Floats) -> Floats:
         ranks = list(range(1, min(_NEIGHBOURS, known.sum()) + 1))
         _, nearest = KDTree(places[known]).query(places[~known], ranks)
         guess_m[~known] = np.median(height_m[known][nearest], axis=1)
-    # Mappers measure large buildings first, so there may be no shed to learn from.
+    # Mappers measure large buildings first, so the known ones may include no sheds.
     if np.sum(known & shed) < _NEIGHBOURS:
         guess_m[shed] = np.minimum(guess_m[shed], STOREY_M)
     return np.where(known, height_m, guess_m)

@@ -1,4 +1,4 @@
-"""Which cell a row is about, and which transmitter of the site table that is."""
+"""Cell identifiers (ECI, PCI, MAC, names), and matching a log's to the site table's."""
 
 from __future__ import annotations
 
@@ -23,15 +23,15 @@ IDENTIFIERS = ("tx_id", "mac", "cell_id", "cell_name", "pci", "channel")
 _NO_IDENTIFIER = BLANKS | {"-1", *(str(2**bits - 1) for bits in (16, 28, 31, 32, 36, 63))}
 # An LTE cell's global identity is its eNodeB's times 256, plus its local one (3GPP TS 36.413).
 _CELLS_PER_NODE = 256
-_MOST_LOCAL_CELLS = 2**14  # In NR (3GPP TS 38.413).
-CODES = 2**16
+_MAX_LOCAL_CELLS = 2**14  # In NR (3GPP TS 38.413).
+DEVICE_CODES = 2**16  # Few enough that many serial numbers share each code.
 # A whole number that a spreadsheet has formatted: 25,867 or 41.0 or 3.01E+02, or in wide digits.
 _FORMATTED = re.compile(r"[1-9]\d{0,2}([., ']\d{3})+|\d+[.,]0+|\d[.,]\d+e\+0?[0-4]|[1-9]\d{0,14}")
 
 
 def anonymous(name: str) -> int:
-    """Return a number that stands for a name in every log, and is too short to reveal it."""
-    return zlib.crc32(" ".join(folded(name).split()).encode()) % CODES
+    """Return a 16-bit hash of a name: the same in every log, and too short to invert."""
+    return zlib.crc32(" ".join(folded(name).split()).encode()) % DEVICE_CODES
 
 
 def distinct_rows(frame: pd.DataFrame) -> tuple[pd.DataFrame, Integers]:
@@ -75,7 +75,7 @@ def whole_cell(node: str, cell: str) -> str:
     """Join a cell's number within its site to the site's, as in 101-11."""
     if cell.isdecimal():
         holds_node = node.isdecimal() and 0 < int(node) == int(cell) // _CELLS_PER_NODE
-        local = int(cell) < _MOST_LOCAL_CELLS and not holds_node
+        local = int(cell) < _MAX_LOCAL_CELLS and not holds_node
     else:
         local = len(cell) == 1
     return f"{node}-{cell}" if node and local else cell
@@ -111,7 +111,7 @@ def cells_of_log(table: Table, power: Column | None) -> pd.DataFrame:
 
 
 def _named(cells: pd.DataFrame) -> pd.DataFrame:
-    """Give every distinct row the most telling identifier that it has."""
+    """Set each distinct row's `tx_id` to the most specific identifier that it has."""
     rows: list[dict[str, Any]] = cells.to_dict("records")
     owners: dict[tuple[str, str], set[str]] = defaultdict(set)
     channels: dict[str, set[str]] = defaultdict(set)
@@ -141,7 +141,7 @@ def _network(name: str) -> str:
 
 
 def _key(identifier: str) -> str:
-    """Return one spelling for the many ways to write an identifier."""
+    """Return an identifier's canonical form, whatever its case, zeros and punctuation."""
     text = folded(identifier)
     if re.fullmatch(r"([0-9a-f]{2}[:-]){5,7}[0-9a-f]{2}|([0-9a-f]{4}\.){2}[0-9a-f]{4}", text):
         text = re.sub("[:.-]", "", text)
@@ -180,7 +180,7 @@ def match_transmitters(rows: pd.DataFrame, transmitters: pd.DataFrame, name: str
     return np.array(found, dtype=np.int64)[codes]
 
 
-def _only(places: set[int], sites: list[Any], label: str, name: str) -> int:
+def _unique_match(places: set[int], sites: list[Any], label: str, name: str) -> int:
     if len(places) > 1:
         candidates = listed([sites[place]["tx_id"] for place in sorted(places)])
         raise InputError(
@@ -208,7 +208,9 @@ def _by_name(logged: list[Any], sites: list[Any], name: str) -> list[int]:
             found.append(exact[row["tx_id"]])
         else:
             shared = [places[key] for key in map(_key, _names(row)) if key in places]
-            found.append(_only(min(shared, key=len, default=set()), sites, row["tx_id"], name))
+            found.append(
+                _unique_match(min(shared, key=len, default=set()), sites, row["tx_id"], name)
+            )
     return found
 
 
@@ -239,7 +241,7 @@ def _by_pci(logged: list[Any], sites: list[Any], found: list[int], name: str) ->
     for index, row in enumerate(logged):
         if found[index] < 0 and (pci := pci_of(row)):
             possible = {place for place in places[pci] if not is_another(row, place)}
-            found[index] = _only(possible, sites, f"PCI {pci}", name)
+            found[index] = _unique_match(possible, sites, f"PCI {pci}", name)
             matched[found[index]].append(row)
     matched.pop(-1, None)
     for place, rows in matched.items():

@@ -24,9 +24,9 @@ from rxcore.io.geotiff import Raster, unit_of
 from rxcore.runtime.errors import InputError
 from rxcore.runtime.files import atomic_path
 
-MAX_SIDE_PIXELS = 8192
+MAX_SIDE_PIXELS = 8192  # Sixteen overlays at most, which a viewer holds all at once.
 _OVERLAY_PIXELS = 2048  # The largest texture that every Google Earth shows.
-_MOST_LEGEND_LABELS = 20
+_MAX_LEGEND_LABELS = 20
 # Fixed, so that a colour means the same level in every export.
 _SCALES = {
     "rx_dbm": ("turbo", -130, -40),
@@ -108,7 +108,7 @@ def _legend(colours: ScalarMappable, band: str, names: list[str]) -> io.BytesIO:
     figure = Figure(figsize=(0.25, 3))
     bar = figure.colorbar(colours, cax=figure.add_axes((0, 0, 1, 1)))
     bar.set_label(f"{band} ({unit_of(band)})" if unit_of(band) else band, parse_math=False)
-    if band == "best_server" and len(names) <= _MOST_LEGEND_LABELS:
+    if band == "best_server" and len(names) <= _MAX_LEGEND_LABELS:
         bar.set_ticks(range(1, len(names) + 1), labels=names, parse_math=False)
     picture = io.BytesIO()
     figure.savefig(picture, format="png", dpi=100, bbox_inches="tight")

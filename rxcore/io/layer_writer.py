@@ -1,4 +1,4 @@
-"""Vector layers and tables, written so that users' text stays text."""
+"""Writing vector layers, and CSV that is safe from formula injection."""
 
 from __future__ import annotations
 
@@ -70,7 +70,7 @@ def write_layer(path: StrPath, layer: gpd.GeoDataFrame) -> None:
         # Older GDALs warn of later versions. A user's own `fid` need not be a valid key.
         has_fid = "fid" in map(str.lower, layer.columns)
         options = {"driver": "GPKG", "VERSION": "1.2", "FID": "row_id" if has_fid else "fid"}
-    encoded = io.BytesIO()  # GDAL may finish a file on a full disk without a word.
+    encoded = io.BytesIO()  # GDAL may report no error on a full disk.
     try:
         pyogrio.write_dataframe(layer, encoded, layer=target.stem, **options)
     except (DataLayerError, DataSourceError, ValueError) as error:

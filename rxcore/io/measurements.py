@@ -13,7 +13,7 @@ import pandas as pd
 from rxcore.geometry.grid import Floats
 from rxcore.io.aliases import generation, technology_of
 from rxcore.io.columns import Column, Table, counted, listed
-from rxcore.io.identifiers import CODES, IDENTIFIERS, anonymous, cells_of_log
+from rxcore.io.identifiers import DEVICE_CODES, IDENTIFIERS, anonymous, cells_of_log
 from rxcore.io.positions import read_positions
 from rxcore.io.sources import Source, name_of
 from rxcore.io.tables import read_table
@@ -25,13 +25,13 @@ from rxcore.runtime.events import note, warn
 
 # What a receiver can report, in dBm. RSRP spans the NR reporting range (3GPP TS 38.133, 10.1.6).
 QUANTITIES = {"RSRP": (-156, -31), "RSCP": (-121, -25), "RSSI": (-160, -5), UNSTATED: (-160, -5)}
-# What a phone calls the signal level of each technology.
+# The quantity that a phone reports as the signal level of each technology.
 _LEVELS = {"NR": "RSRP", "LTE": "RSRP", "UMTS": "RSCP", "GSM": "RSSI", "CDMA": "RSSI"}
 # Arbitrary strength units: dBm = step * ASU + offset, up to the highest ASU.
 _ASU = {"NR": (1, -140, 97), "LTE": (1, -140, 97), "UMTS": (1, -116, 91), "GSM": (2, -113, 31)}
-_NO_COVERAGE_DBM = -200
-_LARGEST_NUMBER = 900  # Beyond it lie only markers, such as -999 and 2147483647.
-_WORST_FIX_M = 100
+_NO_COVERAGE_DBM = -200  # What some logging apps write when there is no service.
+_MAX_ABS_VALUE = 900  # Larger values are sentinels for no data, such as -999 and 2147483647.
+_MAX_GPS_ERROR_M = 100  # A worse fix may be a whole block away from the reading.
 _OPTIONS = {
     "rx_dbm": "--power-field",
     "lon": "--lon-field",
@@ -159,8 +159,8 @@ def _readings(table: Table, crs: Any, quantity: str) -> pd.DataFrame:
         "no position": np.isnan(lon),
         "no power": np.isnan(rx_dbm),
         "impossible power": np.isinf(rx_dbm),
-        f"GPS accuracy worse than {_WORST_FIX_M} m": (
-            accuracy is not None and accuracy.numbers(METRES) > _WORST_FIX_M
+        f"GPS accuracy worse than {_MAX_GPS_ERROR_M} m": (
+            accuracy is not None and accuracy.numbers(METRES) > _MAX_GPS_ERROR_M
         ),
     }
     kept = np.ones(len(table), dtype=bool)
@@ -197,7 +197,9 @@ def _devices(table: Table) -> Any:
     if column is None:
         return None
     codes = column.numbers({})
-    if column.words == {"device"} and np.all((codes >= 0) & (codes < CODES) & (codes % 1 == 0)):
+    if column.words == {"device"} and np.all(
+        (codes >= 0) & (codes < DEVICE_CODES) & (codes % 1 == 0)
+    ):
         return codes
     return mapped(column.labels, anonymous)
 
@@ -251,7 +253,7 @@ def _power(table: Table, technology: Labels, quantity: str) -> tuple[Column, Flo
 def _levels(column: Column, technology: Labels, given: Any) -> tuple[Floats, Labels]:
     """Return dBm (NaN where missing, infinite where impossible) and each row's quantity."""
     found = column.numbers(DECIBELS)
-    found = np.where((abs(found) > _LARGEST_NUMBER) | (found == _NO_COVERAGE_DBM), np.nan, found)
+    found = np.where((abs(found) > _MAX_ABS_VALUE) | (found == _NO_COVERAGE_DBM), np.nan, found)
     if column.technology:
         technology = np.full(len(found), column.technology, dtype=object)
     named = next((name for name in QUANTITIES if name.lower() in column.words), UNSTATED)

@@ -25,7 +25,7 @@ from rxcore.radio.transmitter import DEFAULT_LATITUDE_DEG, Transmitter
 from rxcore.runtime.disk import Arrays
 
 Json = dict[str, Any]
-# One stores an array and returns its name, and the other is its inverse. Both pass None through.
+# `Store` keeps an array and returns its name, and `Load` is its inverse. Both pass None through.
 Store = Callable[[Any], str | None]
 Load = Callable[[str | None], Any]
 

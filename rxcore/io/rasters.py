@@ -38,9 +38,9 @@ from rxcore.runtime.errors import InputError
 from rxcore.runtime.events import note
 from rxcore.runtime.files import StrPath
 
-_TERRAIN_CELLS = 16_000_000
-_FINEST_M = 1.0
-# Outside these lie only markers for nodata that the file does not declare, such as -9999.
+_TERRAIN_CELLS = 16_000_000  # 64 MB of float32, which every model file holds.
+_FINEST_M = 1.0  # The cell in which readings are averaged.
+# Just beyond the Dead Sea and Everest. Values outside are undeclared nodata, such as -9999.
 LOWEST_GROUND_M, HIGHEST_GROUND_M = -450.0, 8900.0
 
 

@@ -1,4 +1,4 @@
-"""Delimited text and workbooks as people save them, with the header wherever it is."""
+"""Delimited text and workbooks, with detection of the delimiter and the header row."""
 
 from __future__ import annotations
 
@@ -29,11 +29,11 @@ from rxcore.runtime.errors import InputError
 
 _TOTAL = re.compile(r"(grand |sub)?(totals?|sum|summe|gesamt|average|mean):?", re.IGNORECASE)
 _DELIMITERS = ",;\t| "
-_HEAD_LINES = 100
+_HEAD_LINES = 100  # Rows tried as the header. Titles and comments above it are far shorter.
 
 
 def _is_wanted(name: str, named: list[str]) -> bool:
-    """Logs have hundreds of columns, most of them about neighbours. Only the rest are loaded."""
+    """Tell whether to load a column. Most of a log's hundreds are about neighbour cells."""
     if any(same_name(name, each) for each in named):
         return True
     # Rows of numbers are tried as the header too, and would each be matched against every alias.
@@ -42,7 +42,7 @@ def _is_wanted(name: str, named: list[str]) -> bool:
 
 
 def _header_score(rows: Sequence[Sequence[str]], place: int, named: list[str]) -> tuple[int, ...]:
-    """The header names the most known columns, has numbers below it, and is wide."""
+    """Rank a row as the header: by known names, numbers below it, its place and its width."""
     below = itertools.chain(*rows[place + 1 : place + 4])
     has_numbers = any(pd.notna(parse_number(cell)[0]) for cell in below)
     cells = [cell for cell in rows[place] if cell.strip()]

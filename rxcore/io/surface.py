@@ -15,13 +15,14 @@ from rxcore.runtime import limits
 from rxcore.runtime.errors import InputError
 from rxcore.runtime.events import note, warn
 
+# Cars, hedges and kiosks are lower or smaller than these.
 _LOWEST_BUILDING_M = 2.5
 _SMALLEST_BUILDING_M2 = 12.0
 # A roof is split where it steps by more than this between neighbouring cells.
 _ROOF_STEP_M = 2.5
-# With no terrain, whatever is narrower than this stands on the ground, and the rest is ground.
+# With no terrain, the ground is the morphological opening of the surface with a window this wide.
 _WIDEST_BUILDING_M = 120.0
-_STRAIGHTEN_CELLS = 3.0
+_SIMPLIFY_CELLS = 3.0  # The tolerance of outlines, which must exceed a pixel's step.
 _TILE_CELLS = 2048
 
 
@@ -54,7 +55,7 @@ def footprints_from_surface(
     # A staircase of pixels would reflect in the wrong directions. Roofs that touch are
     # straightened together, with a vertex at every pixel, so that no slit opens between them.
     outlines = shapely.transform(shapely.segmentize(outlines, 1), np.round)
-    outlines = shapely.coverage_simplify(outlines, _STRAIGHTEN_CELLS)
+    outlines = shapely.coverage_simplify(outlines, _SIMPLIFY_CELLS)
     outlines = shapely.transform(
         outlines, lambda cells: cells * grid.resolution_m * [1, -1] + [grid.west, grid.north]
     )
@@ -66,9 +67,10 @@ def _above_ground(name: str, top_m: Floats, ground_m: Floats | None, grid: Grid)
     known = np.isfinite(top_m)
     lowest_m = np.percentile(top_m[known], 5)
     if ground_m is not None:
-        # No surface lies under the ground, so a raster that does holds heights already.
+        # A raster that lies under the terrain holds heights above the ground (an nDSM).
         buried = np.mean((top_m < ground_m - _LOWEST_BUILDING_M)[known]) > 0.25
         return top_m if buried else top_m - ground_m
+    # An nDSM has either nodata or zero for the open ground.
     only_roofs = known.mean() < 0.5 and lowest_m < 20
     if only_roofs or (np.mean(abs(top_m[known]) < 0.01) > 0.25 and lowest_m > -0.5):
         return top_m

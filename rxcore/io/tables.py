@@ -54,7 +54,7 @@ def read_table(
         except InputError as error:
             failures.append((len(table.used), error))
     if not found:
-        # The sheet that came nearest to being read has the most useful error.
+        # The sheet in which the most columns were found has the most useful error.
         empty = (0, InputError(f"{source}: it is empty."))
         raise max(failures, key=lambda failure: failure[0], default=empty)[1]
     places = [generation(technology_of(table.layer)) for table, _, _ in found]

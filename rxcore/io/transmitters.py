@@ -122,7 +122,7 @@ def _transmitters(
             found[role] = _numbers(table, role, column, units.get(role, ""))
         elif role in _REQUIRED:
             raise table.missing(role)
-    # Titles, notes, totals and repeated headers have no position, and lack what a site has.
+    # Titles, notes, totals and repeated headers have no position, and no height with a frequency.
     is_site = np.isfinite(lon) | np.isfinite(found["height_m"] + found["frequency_mhz"])
     rows = table.frame.index.to_numpy()
     if unplaced := rows[is_site & np.isnan(lon)].tolist():
@@ -156,7 +156,7 @@ def _numbers(table: Table, role: str, column: Column, unit: str) -> Floats:
         unit = _unit_by_size(table, role, column, bare[np.isfinite(bare)])
     found = column.numbers(units, unit, thousands)
     if role == "frequency_mhz":
-        # Whatever the rest of the table does, 3,690 MHz can only be thousands.
+        # 3.69 MHz is out of range, so the mark in 3,690 or 3.690 MHz separates thousands.
         found = np.where(
             found < SITE_COLUMNS[role].minimum, column.numbers(units, unit, ".,"), found
         )
@@ -178,11 +178,12 @@ def _unit_by_size(table: Table, role: str, column: Column, bare: Floats) -> str:
     """Return the unit of numbers that state none, where their size leaves no doubt."""
     if not len(bare):
         return ""
+    # The valid frequencies, 0.1 to 40 GHz, do not overlap in any two units.
     if role == "frequency_mhz":
         return ("ghz", "mhz", "khz", "hz")[np.searchsorted([60, 1e5, 1e8], bare.max(), "right")]
     if role == "bandwidth_mhz":
         return ("mhz", "khz", "hz")[np.searchsorted([1000, 1e5], bare.max())]
-    # Radios are rated in round watts, which are seldom round in dBm: 20 W is 43 dBm.
+    # Ratings in watts are small, multiples of 5, or above any usual dBm. 43 is none of these.
     if bare.min() > 0 and np.all((bare % 5 == 0) | (bare < 10) | (bare > 70)):
         name = role.removesuffix("_dbm")
         raise table.error(
@@ -237,7 +238,7 @@ def _identified(table: Table, is_site: Any) -> dict[str, values.Labels]:
 
 
 def _patterns(table: Table, names: values.Labels, folder: Path) -> values.Labels:
-    """Return pattern files, which are relative to the table. A model's name finds its file."""
+    """Return pattern files, which are relative to the table. A model name gains a suffix."""
     unknown = []
 
     def locate(name: str) -> str:

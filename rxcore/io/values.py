@@ -1,4 +1,4 @@
-"""Numbers and labels as people and spreadsheets write them."""
+"""Parsing cells into numbers with units, angles and labels, in any locale's notation."""
 
 from __future__ import annotations
 

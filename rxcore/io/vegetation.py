@@ -15,8 +15,8 @@ from rxcore.io.values import METRES
 from rxcore.io.vectors import open_layer, valid_polygons
 from rxcore.runtime.events import note
 
-DEFAULT_CANOPY_M = 12.0
-_TALLEST_TREE_M = 120.0
+DEFAULT_CANOPY_M = 12.0  # A grown street or park tree.
+_TALLEST_TREE_M = 120.0  # No tree is taller, so larger values are nodata.
 _LOSS_UNITS = {"db m": 1, "db": 1}
 
 

@@ -1,4 +1,4 @@
-"""What a map shows beyond the level itself, and how it is computed."""
+"""A map's optional bands, its range and noise figure, and its tiling."""
 
 from __future__ import annotations
 

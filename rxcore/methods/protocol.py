@@ -1,4 +1,4 @@
-"""What every method takes and gives."""
+"""The interface of a method: its input `Task`, and the `Predictor`s that it returns."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ from rxcore.runtime.options import DEFAULTS
 
 @dataclass(frozen=True, eq=False)
 class Task:
-    """Everything that a method may see.
+    """The inputs of a fit.
 
     Transmitters already stand outside buildings. One with no readings has no key in `readings`.
     `augmentation` is the N of the N x N augmentation: 1 is off, and None the method's default.
@@ -66,11 +66,11 @@ class Predictor(ABC):
         return Estimate(*(values.reshape(grid.shape) for values in self.at(x.ravel(), y.ravel())))
 
     def covariance(self, x: Floats, y: Floats) -> Floats:
-        """Return how the errors of new readings at a few thousand points vary together, in dB^2."""
+        """Return the predictive covariance of new readings at a few thousand points, in dB^2."""
         raise InputError("Only a model of the method transfer can suggest points. Fit one first.")
 
     def calibration(self) -> dict[str, float]:
-        """Return what the readings say of the transmitter, under names that carry units."""
+        """Return the transmitter's fitted parameters, under names that carry units."""
         return {}
 
     def state(self) -> Arrays:

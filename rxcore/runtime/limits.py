@@ -4,16 +4,18 @@ from __future__ import annotations
 
 from rxcore.runtime.errors import InputError
 
+# These lie far above a city-wide job, and near what a workstation's memory holds. They are there to
+# catch a wrong file or a wrong CRS.
 MAX_TEXT_BYTES = 1_000_000_000
 MAX_READINGS = 10_000_000
 MAX_TRANSMITTERS = 100_000
 MAX_FEATURES = 5_000_000
 MAX_TERRAIN_PIXELS = 4_000_000_000
 MAX_SURFACE_PIXELS = 200_000_000
-MAX_OSM_KM2 = 500.0
+MAX_OSM_KM2 = 500.0  # Public Overpass servers are shared, and not meant for bulk downloads.
 MAX_MAP_CELLS = 1_000_000_000
-MAX_MAP_SIDE_M = 300_000.0
-# Nothing farther than this from the map, or from its transmitter, belongs to the same job.
+MAX_MAP_SIDE_M = 300_000.0  # About the width of a UTM zone at latitude 60.
+# A transmitter this far from the map, or a reading from its transmitter, is taken to be misplaced.
 MAX_DISTANCE_M = 100_000.0
 
 
