@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import threading
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any
@@ -13,7 +14,7 @@ import shapely
 from numpy.typing import ArrayLike, NDArray
 from rasterio.features import rasterize
 
-from rxcore.geometry.grid import Bounds, Floats, Grid, Integers
+from rxcore.geometry.grid import Bounds, Floats, Grid, Integers, Slices
 from rxcore.runtime import memory
 from rxcore.runtime.fingerprints import fingerprint
 
@@ -63,17 +64,29 @@ class Prisms:
         found[point[inside][order]] = prism[inside][order]
         return found.reshape(np.shape(x))
 
-    def burn(self, grid: Grid, values: Floats) -> Floats:
-        """Return the value of the tallest prism over each cell centre, and zero elsewhere."""
-        raster = np.zeros(grid.shape, dtype=np.float32)
+    def numbers(self, grid: Grid) -> Integers:
+        """Return the index of the tallest prism over each cell centre, or -1."""
+        raster = np.full(grid.shape, -1, dtype=np.int32)
         near = np.sort(self.tree.query(shapely.box(*grid.bounds)))
         if len(near):
             near = near[np.argsort(self.height_m[near], kind="stable")]
             parts, owner = shapely.get_parts(self.footprints[near], return_index=True)
-            shapes = zip(_as_geojson(parts), values[near][owner], strict=True)
+            shapes = zip(_as_geojson(parts), near[owner], strict=True)
             with _rasterizing:
                 rasterize(shapes, out=raster, transform=grid.transform)
         return raster
+
+    def burn(self, grid: Grid, values: Floats) -> Floats:
+        """Return the value of the tallest prism over each cell centre, and zero elsewhere."""
+        numbers, raster = self.numbers(grid), np.zeros(grid.shape, dtype=np.float32)
+        covered = numbers >= 0
+        raster[covered] = values[numbers[covered]]
+        return raster
+
+    def blocks(self, grid: Grid) -> Iterable[tuple[Grid, Slices, Slices]]:
+        """Return the `Grid.blocks` in which rasters are cached: none if there are no prisms."""
+        side = int(np.clip(_BLOCK_M / grid.resolution_m, *_BLOCK_CELLS))
+        return grid.blocks(side) if len(self) else ()
 
     def heights_m(self, grid: Grid) -> Floats:
         """Return the height over each cell centre: zero in the open.
@@ -81,8 +94,7 @@ class Prisms:
         It is rasterised in cached blocks, which all grids with the same cells share.
         """
         heights = np.zeros(grid.shape, dtype=np.float32)
-        side = int(np.clip(_BLOCK_M / grid.resolution_m, *_BLOCK_CELLS))
-        for block, mine, theirs in grid.blocks(side) if len(self) else ():
+        for block, mine, theirs in self.blocks(grid):
             burn = partial(self.burn, block, self.height_m)
             heights[mine] = memory.cached(("heights", self.fingerprint, block), burn)[theirs]
         return heights
