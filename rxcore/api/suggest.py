@@ -79,7 +79,9 @@ def _parts_within(lines: Any, area: Bounds) -> Any:
 
 
 def _outdoors(model: Model, points: Floats, what: str) -> Floats:
-    outdoors = model.task.environment.buildings.tallest_at(*points) < 0
+    outdoors = ~model.task.environment.indoors_at(
+        points[0], points[1], model.task.settings.rx_height_m
+    )
     if outdoors.sum() < 2:
         raise InputError(f"{what} has no point outside buildings. Choose another.")
     return points[:, outdoors]

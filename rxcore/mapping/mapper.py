@@ -110,7 +110,7 @@ class Mapper:
         )
 
     def _interior(self, tile: Grid) -> NDArray[np.bool_]:
-        return self.environment.buildings.heights_m(tile) > 0
+        return self.environment.indoors(tile, self.rx_height_m)
 
     def _merge_all(self, passes: list[Pass]) -> None:
         """Compute one window after another, and merge each while the next is computed."""

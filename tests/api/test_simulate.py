@@ -1,8 +1,12 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
 
 import rxcore
+from rxcore.geometry.grid import Grid
+from rxcore.geometry.terrain import Terrain
 from rxcore.mapping import schedule
 from rxcore.propagation.tracer import simulation, tracing
 from rxcore.runtime import buffers
@@ -52,6 +56,31 @@ def test_the_map_keeps_the_tracers_values_and_blanks_only_interiors():
     expected[SCENE.environment.buildings.tallest_at(*coverage.grid.centres()) >= 0] = np.nan
     np.testing.assert_allclose(coverage.rx_dbm, expected, atol=0.01)
     assert np.isnan(coverage.rx_dbm).sum() == 12 * 15 * 12
+
+
+@pytest.mark.filterwarnings("ignore:.* holds for distances")
+@pytest.mark.parametrize("method", ["simulate", "transfer", "p1812", "itm", "free_space"])
+def test_a_receiver_above_a_roof_is_outdoors(method):
+    table, area = TABLE.head(1).assign(height_m=40), {"bounds": town.BOUNDS, "resolution_m": 2}
+    if method == "simulate":
+        coverage = simulate(table, rx_height_m=15)
+    else:
+        coverage = rxcore.fit(SCENE, table, method=method, rx_height_m=15).predict(**area)
+    # Four of the twelve buildings, each of 15 by 12 cells, are over 15 m tall.
+    assert np.isnan(coverage.rx_dbm).sum() == 4 * 15 * 12
+    assert coverage.shares([-300]).area_km2[0] == pytest.approx((200 * 160 - 4 * 30 * 24) / 1e6)
+    friis_dbm = 20 - 20 * np.log10(4 * np.pi * np.hypot(38, 25) * 1800 / 299.792458)
+    assert coverage.rx_dbm[69, 12] == pytest.approx(friis_dbm, abs=6)
+
+
+def test_on_a_slope_the_mask_follows_the_level_roof():
+    grid = Grid.from_bounds(town.BOUNDS, 2)
+    slope = Terrain(grid, (grid.centres()[0] - town.WEST) / 2)
+    scene = replace(SCENE, environment=replace(SCENE.environment, terrain=slope))
+    coverage = rxcore.simulate(scene, TABLE.head(1), town.BOUNDS, resolution_m=2, rx_height_m=5.2)
+    # The first roof is 8 m over the ground at 25 m east, and 5.2 m over that at 30.6 m.
+    assert np.flatnonzero(np.isnan(coverage.rx_dbm[69, :25])).tolist() == list(range(5, 15))
+    assert "unreached" not in coverage.bands
 
 
 def test_with_no_power_the_map_is_path_gain_and_says_so():

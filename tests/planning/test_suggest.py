@@ -1,6 +1,9 @@
 import numpy as np
+import pytest
 
+import rxcore
 from rxcore.planning.suggest import best_points
+from tests import town
 
 
 class Smooth:
@@ -27,3 +30,12 @@ def test_the_expected_error_is_that_of_kriging_from_the_chosen_points():
     left = matrix[5:, 5:] - matrix[5:, :5] @ np.linalg.solve(matrix[:5, :5], matrix[:5, 5:])
     assert np.isclose(rmse_db[-1], np.sqrt(left.diagonal().mean()), rtol=1e-4)
     assert (np.diff(rmse_db) < 0).all()
+
+
+def test_a_roof_under_the_receiver_is_a_place_to_measure():
+    scene = rxcore.Scene.from_files(town.buildings())
+    roof = town.WEST + 12, town.SOUTH + 12, town.WEST + 38, town.SOUTH + 32  # It is 8 m high.
+    inputs = scene, town.transmitters(), town.measurements()
+    assert len(rxcore.suggest(rxcore.fit(*inputs, tx="a", rx_height_m=10), 2, bounds=roof)) == 2
+    with pytest.raises(rxcore.InputError, match="no point outside buildings"):
+        rxcore.suggest(rxcore.fit(*inputs, tx="a", rx_height_m=6), 2, bounds=roof)
