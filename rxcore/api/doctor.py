@@ -148,9 +148,10 @@ def _extra(package: str, extra: str) -> str:
 
 
 def _compile() -> str:
-    from rxcore.mapping import servers
+    from rxcore.mapping import interiors, servers
     from rxcore.methods.transfer.fitting import warm_up
 
     warm_up()
     servers.warm_up()
+    interiors.warm_up()
     return "compiled"

@@ -56,7 +56,7 @@ def simulate(
     from rxcore.methods.simulation import Traced  # Late, so that a refusal does not wait for numba.
 
     task = Task(environment, masts, {}, trace)
-    gains = [Traced(task, mast, interiors=bool(options.indoor)) for mast in masts]
+    gains = [Traced(task, mast, interiors=False) for mast in masts]
     sources = [Source(g.transmitter, g, g.key, g.transmitter.power_dbm or 0) for g in gains]
     mapper = Mapper(environment, sources, grid, quantity, trace.rx_height_m, options)
     made_by = {"quantity": quantity, "method": "ray tracing", "tracing": asdict(trace)}

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from rxcore.geometry.environment import Environment
 from rxcore.geometry.grid import Floats, Grid, Integers
 from rxcore.mapping.coarse import CoarseSum
+from rxcore.mapping.indoors import WithIndoors
 from rxcore.mapping.options import MapOptions
 from rxcore.mapping.probability import probability_above
 from rxcore.mapping.ranges import Ranges, map_ranges
@@ -22,7 +23,7 @@ from rxcore.mapping.schedule import Pass, schedule
 from rxcore.mapping.servers import Servers
 from rxcore.mapping.tiles import STEPS_PER_DB, packed_tile, unpacked
 from rxcore.methods.protocol import Estimate, Predictor
-from rxcore.propagation.entry_loss import elevation_deg, entry_loss
+from rxcore.propagation.entry_loss import entry_loss
 from rxcore.radio import link_budget
 from rxcore.radio.transmitter import Transmitter
 from rxcore.runtime import events
@@ -114,16 +115,20 @@ class Mapper:
 
     def _merge_all(self, passes: list[Pass]) -> None:
         """Compute one window after another, and merge each while the next is computed."""
+        predictors = [source.predictor for source in self.sources]
+        keys = [source.key for source in self.sources]
+        first = len(keys) if (indoor := self.options.indoor) else 0
+        for transmitter, predictor, key, _ in self.sources if indoor else ():
+            place = self.environment, transmitter, self.rx_height_m
+            predictors.append(WithIndoors(predictor, *place, str(indoor)))
+            keys.append(fingerprint(key, indoor))
         batches = [
-            [
-                Job(fingerprint(self.sources[index].key, window), (index, window))
-                for index in indices
-            ]
+            [Job(fingerprint(keys[at + index], window), (at + index, window)) for index in indices]
             for each in passes
             for mast in each.masts
-            for window, indices in [*mast.coarse.items(), *mast.detail.items()]
+            for at, windows in ((0, mast.coarse), (first, mast.detail))
+            for window, indices in windows.items()
         ]
-        predictors = [source.predictor for source in self.sources]
         results = run_jobs(packed_tile, predictors, batches, self.options.scheduler)
         packed = (next(results) for _ in events.track(range(sum(map(len, batches))), "Mapping"))
         with contextlib.closing(results), one_behind() as later:
@@ -159,7 +164,6 @@ class Mapper:
     def _add_detail(self, index: int, window: Grid, packed: Arrays) -> None:
         rx_dbm, std_db = self._estimate(index, window, packed, self._detail)
         transmitter = self.sources[index].transmitter
-        self._enter_buildings(rx_dbm, std_db, transmitter, window)
         if self.options.per_transmitter:
             np.copyto(self._view(_own_band(transmitter), window), rx_dbm, where=~np.isnan(rx_dbm))
         if self._is_network:
@@ -188,14 +192,14 @@ class Mapper:
         for window, estimate in nodes:
             alone.add(window, index + 1, *estimate)
         for window, (_, rx_dbm, std_db, _) in alone.over(self._tiles):
-            self._enter_buildings(rx_dbm, std_db, transmitter, window, is_far=True)
+            self._enter_buildings(rx_dbm, std_db, transmitter, window)
             self._view(_own_band(transmitter), window)[...] = rx_dbm
 
     def _close_pass(self, work: Pass, sums: list[CoarseSum]) -> None:
         for channel, coarse in zip(work.channels, sums, strict=True):
             transmitter = self.sources[channel[0]].transmitter
             for window, (server, rx_dbm, std_db, others) in coarse.over(self._tiles):
-                self._enter_buildings(rx_dbm, std_db, transmitter, window, is_far=True)
+                self._enter_buildings(rx_dbm, std_db, transmitter, window)
                 self._servers().add(self.grid.slices(window), server, rx_dbm, std_db, others)
         boxes = [window.bounds for mast in work.masts for window in mast.coarse | mast.detail]
         for tile in self._tiles:
@@ -203,21 +207,13 @@ class Mapper:
                 self._servers().close_channels(self.grid.slices(tile))
 
     def _enter_buildings(
-        self,
-        rx_dbm: Floats,
-        std_db: Floats,
-        transmitter: Transmitter,
-        window: Grid,
-        is_far: bool = False,
+        self, rx_dbm: Floats, std_db: Floats, transmitter: Transmitter, window: Grid
     ) -> None:
-        """Take the entry loss off, if interiors are mapped. Paths from far off arrive level."""
+        """Take the losses indoors off interpolated levels. Paths from far off arrive level."""
         if not self.options.indoor:
             return
-        rows, columns = cells = np.nonzero(self._interior(window))
-        x, y = window.axes()
-        place = self.environment, transmitter, x[columns], y[rows], self.rx_height_m
-        angle_deg = 0.0 if is_far else elevation_deg(*place)
-        loss_db, spread_db = entry_loss(transmitter.frequency_mhz, self.options.indoor, angle_deg)
+        cells = self._interior(window)
+        loss_db, spread_db = entry_loss(transmitter.frequency_mhz, self.options.indoor, 0.0)
         rx_dbm[cells] -= loss_db
         std_db[cells] = np.hypot(std_db[cells], spread_db)
 

@@ -1,4 +1,4 @@
-"""Building entry loss, after Recommendation ITU-R P.2109-2, annex 1, section 3."""
+"""Building entry loss, after Recommendation ITU-R P.2109-2, annex 1, section 3, and with depth."""
 
 from __future__ import annotations
 
@@ -20,6 +20,11 @@ BUILDING_CLASSES = {
 _LOSS_PER_DEGREE_DB = 0.212  # The recommendation's correction for elevation, L_e.
 _FLOOR_DB = -3.0  # Its constant C.
 _ELEVATIONS_DEG = np.arange(91.0)
+
+# 3GPP TR 38.901, table 7.4.3-2: PL_in = 0.5 d_2D-in.
+INDOOR_DB_PER_M = 0.5
+# There d_2D-in is the lesser of two uniform draws from 0 to 25 m. This is its median, 7.3 m.
+_TYPICAL_DEPTH_M = 25 * (1 - 0.5**0.5)
 
 
 def entry_loss_db(
@@ -58,3 +63,11 @@ def entry_loss(frequency_mhz: float, building_class: str, angle_deg: Any) -> tup
         np.interp(angle_deg, _ELEVATIONS_DEG, median),
         np.interp(angle_deg, _ELEVATIONS_DEG, (high - low) / 2),
     )
+
+
+def depth_loss_db(depth_m: Floats) -> Floats:
+    """Return the loss at a distance from the outer wall, on top of the median entry loss.
+
+    That median is of receivers throughout buildings, so it already holds a typical depth.
+    """
+    return INDOOR_DB_PER_M * np.maximum(depth_m - _TYPICAL_DEPTH_M, 0)
