@@ -120,12 +120,14 @@ def _window(
         -1j * np.arctan2(east, north)
     )
     rows, columns = fine.cell_of(x, y)
+    wide, padded = site.wide_over(nodes.padded(halo())), nodes.padded(halo())
+    baseline_db = site.free_space_db(x, y) + wide[-1][padded.cell_of(x, y)]
     return {
-        "wide": site.wide_over(nodes.padded(halo())),
+        "wide": wide[:-1],
         "local": site.patches_over(fine)[..., rows, columns].reshape(9, -1).T,
         "node": np.stack([nodes.north - y, x - nodes.west], -1) / WIDE_M - 0.5,
         "position_m": np.stack([east, north], -1),
-        "excess": (gain_db[found] - site.free_space_db(x, y)) / SCALE_DB,
+        "excess": (gain_db[found] - baseline_db) / SCALE_DB,
         "departure": np.stack(
             [leaving.real, leaving.imag, np.arcsinh(20 * departure[found][:, 2]) / 2], -1
         ),

@@ -12,10 +12,12 @@ import shapely
 
 from rxcore.geometry.environment import Environment
 from rxcore.geometry.grid import Floats, Grid
+from rxcore.propagation.atmosphere import air_db_per_m
+from rxcore.propagation.tiled_field import TiledField
 from rxcore.propagation.tracer import clusters, obstruction, path_gain
 from rxcore.propagation.tracer.lattice import LATTICE_M
 from rxcore.propagation.tracer.settings import TraceSettings
-from rxcore.propagation.tracer.simulation import channels_over, gain_at, gain_over
+from rxcore.propagation.tracer.simulation import channels_over, gain_over
 from rxcore.propagation.tracer.tracing import Tracer
 from rxcore.radio.transmitter import Mast, Transmitter
 from rxcore.runtime import memory
@@ -29,13 +31,20 @@ WIDE_CHANNELS = 28
 DEEPEST_DB, SCALE_DB = 70.0, 20.0
 # The roofs within this distance decide whether a mast is above the skyline.
 _NEIGHBOURHOOD_M = 100.0
+# Pre-training saw no longer paths. Beyond them, lengths are clipped and the baseline does the rest.
+_FARTHEST_M = 3000.0
 # The features of so many nodes a side stay in the processor's cache.
 _BLOCK_NODES = 144
+_TINY = 1e-37  # Just above the least number of single precision.
 
 
 @dataclass(frozen=True, eq=False)
 class Site:
-    """A mast in its surroundings. Its features are isotropic, so all its sectors share them."""
+    """A mast in its surroundings. Its features are isotropic, so all its sectors share them.
+
+    The network gives the gain over a baseline: free space, less the loss of the bare ground and of
+    the air. So it learns clutter alone, and the physics carries a map to the horizon and beyond.
+    """
 
     environment: Environment
     transmitter: Transmitter
@@ -74,17 +83,23 @@ class Site:
         )
         return 20 * math.log10(self.mast.wavelength_m / (4 * math.pi)) - 10 * np.log10(length_m2)
 
+    def ground_db(self, ground_gain: Floats, x: Floats, y: Floats) -> Floats:
+        """Return the gain of the bare ground and the air, which the baseline adds to free space."""
+        air_db = air_db_per_m(self.mast.frequency_mhz) * np.hypot(*self.offset_m(x, y))
+        return _decibels(ground_gain) - air_db
+
+    def _excess_over(self, grid: Grid) -> Floats:
+        x, y = grid.axes()
+        gain_db = gain_over(self.environment, self._isotropic, self.settings, grid)
+        ground = obstruction.ground_gain(Tracer(self.environment, self.mast, self.settings, grid))
+        baseline_db = self.free_space_db(x, y[:, None]) + self.ground_db(ground, x, y[:, None])
+        return _scaled(gain_db - baseline_db)
+
     def patches_over(self, grid: Grid) -> Floats:
-        """Return the local branch's input, the scaled gain over free space, shape (3, 3, *grid)."""
-
+        """Return the local branch's input, the scaled gain over the baseline, as (3, 3, *grid)."""
         padded = grid.padded(1)
-
-        def excess() -> Floats:
-            x, y = padded.axes()
-            gain_db = gain_over(self.environment, self._isotropic, self.settings, padded)
-            return _scaled(gain_db - self.free_space_db(x, y[:, None]))
-
-        cells = memory.cached(("excess", self.fingerprint, grid), excess)
+        key = "excess", self.fingerprint, grid
+        cells = memory.cached(key, lambda: self._excess_over(padded))
         if padded == Grid.aligned(padded.bounds, 1.0):
             memory.put(("latest excess", self.fingerprint), (padded, cells))
         # Coarser neighbours are too far off to stand for those at 1 m.
@@ -98,7 +113,7 @@ class Site:
         return self.excess_at(x + right, y - down)
 
     def excess_at(self, x: Floats, y: Floats) -> Floats:
-        """Return the scaled gain over free space of the 1 m cells that hold points.
+        """Return the scaled gain over the baseline of the 1 m cells that hold points.
 
         The last map is looked at first, since a fit to more readings often follows it.
         """
@@ -109,21 +124,24 @@ class Site:
             rows, columns = grid.cell_of(x, y)
             missing = (rows < 0) | (columns < 0) | (rows >= grid.rows) | (columns >= grid.columns)
             found[~missing] = cells[rows[~missing], columns[~missing]]
-        x, y = x[missing], y[missing]
-        gain_db = gain_at(self.environment, self._isotropic, self.settings, x, y)
-        found[missing] = _scaled(gain_db - self.free_space_db(x, y))
+        if missing.any():
+            field = TiledField(f"excess {self.fingerprint}", 1.0, self._excess_over)
+            found[missing] = field.cells(*field.grid.cell_of(x[missing], y[missing]))
         return found
 
     def wide_over(self, grid: Grid) -> Floats:
-        """Return the wide branch's input on a lattice, shape (channels, rows, columns)."""
+        """Return the wide branch's input on a lattice, shape (channels, rows, columns).
+
+        One more channel follows, which the network does not read: `ground_db`.
+        """
         environment = self.environment
         rasters = (
             channels_over(environment, self._isotropic, self.settings, grid),
-            obstruction.obstruction(Tracer(environment, self.mast, self.settings, grid), grid),
+            obstruction.obstruction(Tracer(environment, self.mast, self.settings, grid)),
             environment.buildings.heights_m(grid),
             environment.vegetation.heights_m(grid),
         )
-        wide = np.empty((WIDE_CHANNELS, *grid.shape), np.float32)
+        wide = np.empty((WIDE_CHANNELS + 1, *grid.shape), np.float32)
 
         def fill(block: Grid) -> None:
             where = grid.slices(block)
@@ -144,7 +162,8 @@ class Site:
         range_m = np.maximum(np.sqrt(east**2 + north**2), 1.0)
         east, north = east / range_m, north / range_m
         outdoors = height_m < self.settings.rx_height_m
-        total = paths[: clusters.MECHANISMS].sum(axis=0) + 1e-30
+        ground_db = self.ground_db(blocked[obstruction.GROUND_GAIN], x, y)
+        total = paths[: clusters.MECHANISMS].sum(axis=0) + _TINY
         smooth = paths[clusters.DIFFRACTED] + paths[clusters.SCATTERED]
         gains = np.stack([total, *paths[: clusters.DIFFRACTED], smooth])
         leaving_east, leaving_north, leaving_down = paths[path_gain.EAST :] / total
@@ -156,10 +175,13 @@ class Site:
             outdoors,
             np.log1p(height_m) / 2,
             np.log1p(canopy_m) / 2,
-            *outdoors * _scaled(10 * np.log10(gains + 1e-30) - self.free_space_db(x, y)),
-            *_scaled(10 * np.log10(blocked[: obstruction.THROUGH_M] + 1e-30)),
-            *np.log1p(blocked[obstruction.THROUGH_M :]) / 3,
-            np.log10(range_m / 200),
+            *outdoors * _scaled(_decibels(gains) - self.free_space_db(x, y) - ground_db),
+            *_scaled(
+                _decibels(blocked[: obstruction.GROUND_GAIN] / blocked[obstruction.GROUND_GAIN])
+            ),
+            0,  # The loss at a ridge, which the shipped weights read and the baseline now holds.
+            *np.log1p(np.minimum(blocked[obstruction.THROUGH_M :], _FARTHEST_M)) / 3,
+            np.log10(np.minimum(range_m, _FARTHEST_M) / 200),
             np.arcsinh(20 * self.drop_m(x, y) / range_m) / 2,
             np.clip((ahead_m - behind_m) / 3, -2, 2),
             east,
@@ -171,6 +193,7 @@ class Site:
             np.log10(max(mast.height_m, 1.0) / 15),
             np.arcsinh((mast.height_m - self._skyline_m) / 5) / 2,
             terrain is not None,
+            ground_db,
         ]
 
     @cached_property
@@ -178,6 +201,10 @@ class Site:
         buildings, spot = self.environment.buildings, shapely.Point(self.mast.x, self.mast.y)
         near = buildings.tree.query(spot, predicate="dwithin", distance=_NEIGHBOURHOOD_M)
         return float(np.quantile(buildings.height_m[near], 0.75)) if len(near) else 0.0
+
+
+def _decibels(gain: Floats) -> Floats:
+    return np.log(gain + _TINY) * np.float32(10 / math.log(10))
 
 
 def _scaled(excess_db: Floats) -> Floats:

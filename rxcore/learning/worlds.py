@@ -90,7 +90,7 @@ def world_gain(
     background from the whole town. It also takes a loss for the clutter that low paths graze.
     """
     channels = channels_over(world, transmitter, settings, grid)
-    blocked = obstruction(Tracer(world, transmitter.mast, settings, grid), grid)
+    blocked = obstruction(Tracer(world, transmitter.mast, settings, grid))
     heights_m = world.buildings.heights_m(grid)
     outdoors = heights_m == 0
     x, y = grid.centres()

@@ -25,6 +25,16 @@ def friis(length_m, mhz):
     return (wavelength_m(mhz) / (4 * np.pi * length_m)) ** 2
 
 
+# At sea level with 7.5 g/m^3 of water vapour, by the line-by-line method of ITU-R P.676-12, as
+# the package ITU-Rpy computes it.
+AIR_DB_PER_KM = {100: 0.0002, 900: 0.0051, 2400: 0.0072, 22_200: 0.1917, 40_000: 0.1311}
+
+
+def free_space_db(length_m, mhz):
+    """Return Friis's gain, less the absorption by air."""
+    return db(friis(length_m, mhz)) - AIR_DB_PER_KM[mhz] * length_m / 1000
+
+
 def medium(permittivity, siemens_per_m, mhz):
     return permittivity - 1j * siemens_per_m / (2e6 * np.pi * mhz * constants.epsilon_0)
 

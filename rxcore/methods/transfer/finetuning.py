@@ -78,7 +78,7 @@ class _GradientDescent:
             residual, lambda x, y: SCALE_DB * site.excess_at(x, y) + site.free_space_db(x, y), size
         )
         rows, columns, index, weights = corners(copies.x, copies.y)
-        self.hidden = torch.tensor(encoder.hidden_at(rows, columns)).float()
+        self.hidden = torch.tensor(encoder.hidden_at(rows, columns)[:, :-1]).float()
         self.index, self.weights = torch.tensor(index), torch.tensor(weights)
         self.excess_weight, self.copies = excess_weight * SCALE_DB, size**2
         # The copies of a reading are averaged, so together they weigh as that one reading.

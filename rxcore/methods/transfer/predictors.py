@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import abstractmethod
+from dataclasses import replace
 
 import numpy as np
 
@@ -99,7 +100,15 @@ class MeasuredPredictor(NetworkPredictor):
         self.posterior, self._state = posterior, state
 
     def smooth(self, links: LinkFeatures) -> Floats:
-        return self.posterior.predict(links)
+        """Ground loss beyond any that the readings met is applied in full, after the fit.
+
+        The fit may doubt the physics or suspect a noise floor, but it knows nothing of that loss.
+        """
+        deepest_db = self.posterior.training.links.ground_db.min()
+        unmet_db = np.minimum(links.ground_db - deepest_db, 0)
+        found = self.posterior.predict(replace(links, baseline_db=links.baseline_db - unmet_db))
+        found[0] += unmet_db
+        return found
 
     def covariance(self, x: Floats, y: Floats) -> Floats:
         return self.posterior.covariance(self.encoder.links_at(x, y))

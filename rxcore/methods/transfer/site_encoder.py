@@ -43,30 +43,33 @@ class SiteEncoder:
         # A copy goes to the GPU, since other threads may be using the head here.
         network = self.network if device.type == "cpu" else copy.deepcopy(self.network).to(device)
         padded = nodes.padded(halo(stretch))
-        wide, found = self.site.wide_over(padded), np.empty((*nodes.shape, WIDTH), np.float16)
+        wide, found = self.site.wide_over(padded), np.empty((*nodes.shape, WIDTH + 1), np.float16)
+        found[..., WIDTH] = wide[-1][padded.slices(nodes)]
 
         def fill(block: Grid) -> None:
             rows, columns = padded.slices(block.padded(halo(stretch)))
-            inputs = torch.from_numpy(wide[None, :, rows, columns]).to(device)
-            found[nodes.slices(block)] = network.trunk(inputs, stretch)[0].half().cpu().numpy()
+            inputs = torch.from_numpy(wide[None, :-1, rows, columns]).to(device)
+            found[nodes.slices(block)][..., :WIDTH] = (
+                network.trunk(inputs, stretch)[0].half().cpu().numpy()
+            )
 
         on_all_cores_with_torch(fill, nodes.tiles(_BLOCK_NODES))
         return found
 
     def hidden_at(self, rows: Integers, columns: Integers) -> Floats:
-        """Return the trunk's output at nodes, shape (nodes, WIDTH)."""
+        """Return the trunk's output at nodes, and then `Site.ground_db`: (nodes, WIDTH + 1)."""
         return self._trunk_tiles.cells(rows, columns)
 
     def hidden_over(self, nodes: Grid) -> Floats:
-        """Return the trunk's output over the nodes for a grid, shape (rows, columns, WIDTH)."""
+        """Return `hidden_at` over the nodes for a grid, shape (rows, columns, WIDTH + 1)."""
         if nodes.resolution_m == WIDE_M:
             return self._trunk_tiles.over(nodes)
         return memory.cached((self._trunk_tiles.key, nodes), lambda: self._trunk_over(nodes))
 
     def outputs(self, hidden: Floats) -> Floats:
-        """Return the head's output, shape (outputs, nodes)."""
-        inputs = torch.from_numpy(hidden).float().reshape(-1, WIDTH)
-        return self.network.head(inputs).T.contiguous().numpy()
+        """Return the head's output and then `Site.ground_db`, shape (outputs + 1, nodes)."""
+        inputs = torch.from_numpy(hidden).float().reshape(-1, WIDTH + 1)
+        return torch.cat([self.network.head(inputs[:, :WIDTH]).T, inputs.T[WIDTH:]]).numpy()
 
     def detail_db(self, local: Floats, reference: Floats, gates: Floats) -> Floats:
         """Return the local branch's output for inputs of shape (9, points)."""

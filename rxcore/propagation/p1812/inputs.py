@@ -35,6 +35,11 @@ class Settings:
     tx_coast_km: float | None = None
     rx_coast_km: float | None = None
 
+    @property
+    def radius_km(self) -> float:
+        """The median effective earth radius (eqs 6 and 7a)."""
+        return EARTH_RADIUS_KM * 157 / (157 - self.delta_n)
+
 
 class Link(NamedTuple):
     """What all paths from a mast share. NaN stands for None."""
@@ -76,7 +81,7 @@ def link_for(
         wavelength_m=0.2998 / ghz,
         tx_height_m=float(tx_height_m),
         rx_height_m=float(rx_height_m),
-        radius_km=EARTH_RADIUS_KM * 157 / (157 - settings.delta_n),  # Eqs 6 and 7a.
+        radius_km=settings.radius_km,
         time_percent=float(settings.time_percent),
         time_decades=time_decades,
         time_deviate=normal_deviate(settings.time_percent / 100),

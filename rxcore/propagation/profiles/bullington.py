@@ -50,6 +50,12 @@ def crossing_obstruction(tx_slope: float, rx_slope: float) -> float:
 
 
 @inlined
+def crossing_share(tx_slope: float, rx_slope: float) -> float:
+    """Return where two horizon rays cross, as a share of the path's length (eq. 18)."""
+    return (rx_slope + 1e-12) / (tx_slope + rx_slope + 2e-12)
+
+
+@inlined
 def fresnel_parameter(obstruction: float, length_m: float, wavelength_m: float) -> float:
     """Return the diffraction parameter nu of an edge (eqs 15 and 19)."""
     return obstruction * math.sqrt(2 * length_m / wavelength_m)

@@ -44,13 +44,23 @@ def rise_m(skyline: Skyline, distance_m: float, height_m: float) -> float:
 
 
 @inlined
-def _is_under_string(samples: Records, sample: int, run: float, rise: float) -> bool:
-    """Say whether a sample lies on or below the line from its parent to a point."""
+def _is_under_string(
+    samples: Records, sample: int, run: float, rise: float, slack_m: float = 0.0
+) -> bool:
+    """Say whether a sample lies at most `slack_m` above the line from its parent to a point."""
     here = samples[sample]
     parent = samples[here.parent]
-    return (here.rise - parent.rise) * (run - parent.run) <= (rise - parent.rise) * (
+    return (here.rise - slack_m - parent.rise) * (run - parent.run) <= (rise - parent.rise) * (
         here.run - parent.run
     )
+
+
+@inlined
+def last_on_string(samples: Records, last: int, run: float, rise: float, slack_m: float) -> int:
+    """Return the last sample, from `last` back, that the taut string to a point touches, or 0."""
+    while last and _is_under_string(samples, last, run, rise, slack_m):
+        last = samples[last].parent
+    return last
 
 
 @inlined
@@ -70,9 +80,7 @@ def build_skyline(
         height_m = profile.ground_m[i] + (profile.clutter_m[i] if with_clutter else 0.0)
         run = profile.distance_m[i]
         rise = rise_m(skyline, run, height_m)
-        parent = i - 1
-        while parent and _is_under_string(samples, parent, run, rise):
-            parent = samples[parent].parent
+        parent = last_on_string(samples, i - 1, run, rise, 0.0)
         level_from, level_m = level_from if height_m == level_m else i, height_m
         here = samples[i]
         here.run, here.rise, here.parent, here.skip = run, rise, parent, min(parent, level_from)

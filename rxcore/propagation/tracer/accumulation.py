@@ -13,7 +13,12 @@ import numpy as np
 
 from rxcore.geometry.grid import Bounds, Floats, Grid, Integers
 from rxcore.propagation.tracer.clusters import BEARING, DOWN_SINE, GAIN, MOMENTS, add_path
-from rxcore.propagation.tracer.context import TraceContext, ground_at, ground_reflection
+from rxcore.propagation.tracer.context import (
+    TraceContext,
+    ground_at,
+    ground_reflection,
+    two_ray_weights,
+)
 from rxcore.propagation.tracer.rays import BEAMS, TraceBuffers, launch
 from rxcore.propagation.tracer.sources import (
     ANTENNA,
@@ -157,14 +162,13 @@ def _deposit(
     x, y, distance_m = place
     ground = ground_at(context, x, y)
     drop_m, unfolded_m = source.z - ground - context.rx_height_m, source.behind + distance_m
-    sees_ground = beam.bounces < source.reflections and (
-        -(drop_m + 2 * context.rx_height_m) >= beam.wall_low * unfolded_m
-    )
+    sees_ground = -(drop_m + 2 * context.rx_height_m) >= beam.wall_low * unfolded_m
+    may_bounce = beam.bounces < source.reflections
     if source.kind == ANTENNA and beam.bounces == 0:
         cell[VISIBLE] += gain
-        cell[GROUND_VISIBLE] += gain * sees_ground
+        cell[GROUND_VISIBLE] += gain * (sees_ground and may_bounce)
         return
-    gain *= min(max((1 - distance_m / beam.reach) / _FADE, 0.0), 1.0)
+    gain *= faded(distance_m, beam.reach)
     bearing_deg = math.degrees(beam.launch if source.kind == ANTENNA else source.departure)
     if source.kind == PATCH:
         # The patch's size keeps it finite close by, where it is no longer a point.
@@ -175,7 +179,11 @@ def _deposit(
         per_length = 1 / math.sqrt(unfolded_m**2 + drop_m**2 + 1e-2)
         spreading, down_sine, bounce, bounce_sine = per_length**2, drop_m * per_length, 0.0, 0.0
         if sees_ground:
-            bounce, bounce_sine = ground_reflection(context, unfolded_m, source.z - ground, 0.0)
+            share, bounce_share = two_ray_weights(context, unfolded_m, source.z - ground)
+            spreading *= share
+            if may_bounce:
+                bounce, bounce_sine = ground_reflection(context, unfolded_m, source.z - ground, 0.0)
+                bounce *= bounce_share
         if source.kind == ANTENNA:
             _add_reflection(cell, gain * spreading, bearing_deg, down_sine)
             _add_reflection(cell, gain * bounce, bearing_deg, bounce_sine)
@@ -190,6 +198,12 @@ def _deposit(
             gain *= roof_edge_gain(context, source, x, y, z)
             first = OVER_EDGE_SUMS if crosses_roof else DIFFRACTED_SUMS
             add_path(cell, first, gain, bearing_deg, source.down_sine)
+
+
+@inlined
+def faded(distance_m: float, reach_m: float) -> float:
+    """Return the weight of a ray that ends at a reach."""
+    return min(max((1 - distance_m / reach_m) / _FADE, 0.0), 1.0)
 
 
 @inlined

@@ -11,6 +11,7 @@ from rxcore.geometry.environment import Environment
 from rxcore.geometry.grid import Floats, Integers
 from rxcore.propagation.coefficients import TM, fresnel_table, reflection
 from rxcore.propagation.materials import permittivity
+from rxcore.propagation.p1812.inputs import Settings
 from rxcore.propagation.tracer.foliage import Canopy, canopy_of
 from rxcore.propagation.tracer.height_field import HeightField, height_at, height_field
 from rxcore.propagation.tracer.settings import TraceSettings
@@ -25,6 +26,7 @@ SCATTERED_SHARE = 0.4**2
 # A corner's rays end where they fall this far below free space. Scatter hides what is weaker, so
 # without scattering they go on. docs/ray-tracer.md measures what each cut-off costs.
 _CORNER_FLOOR, _UNSCATTERED_CORNER_FLOOR = 10 ** (-52 / 10), 10 ** (-60 / 10)
+_EARTH_RADIUS_M = 1000 * Settings().radius_km
 
 
 class TraceContext(NamedTuple):
@@ -46,6 +48,7 @@ class TraceContext(NamedTuple):
     x: float
     y: float
     z: float
+    mast_height_m: float
     wavelength_m: float
     rx_height_m: float
     highest_receiver: float
@@ -76,6 +79,7 @@ def trace_context(
         x=mast.x,
         y=mast.y,
         z=float(environment.ground_m(mast.x, mast.y) + mast.height_m),
+        mast_height_m=mast.height_m,
         wavelength_m=mast.wavelength_m,
         rx_height_m=float(settings.rx_height_m),
         highest_receiver=ground.highest + settings.rx_height_m,
@@ -113,6 +117,37 @@ def ground_step_m(context: TraceContext, distance_m: float) -> float:
     number of samples grow with the logarithm of the range.
     """
     return max(4.0, 0.5 / context.ground.cells_per_m, 0.01 * distance_m)
+
+
+@inlined
+def rise_m(context: TraceContext, run_m: float, elevation_m: float) -> float:
+    """Return a point's height over the antenna's horizontal, less the earth's drop, d^2 / 2a."""
+    return elevation_m - context.z - run_m * run_m * (0.5 / _EARTH_RADIUS_M)
+
+
+@inlined
+def two_ray_weights(
+    context: TraceContext, distance_m: float, above_plane_m: float
+) -> tuple[float, float]:
+    """Return the weights of a ray's power and of its ground reflection's, to a receiver."""
+    return interference_weights(context, distance_m, above_plane_m, context.rx_height_m)
+
+
+@inlined
+def interference_weights(
+    context: TraceContext, distance_m: float, above_plane_m: float, target_m: float
+) -> tuple[float, float]:
+    """Return the weights of a ray's power and of its ground reflection's, to a point so high.
+
+    Near grazing the pair gives 4 sin^2(p / 2) of free space, with p = 4 pi h1 h2 / (wavelength d).
+    Within the breakpoint, its lobes are replaced by their mean, in which the powers add. Beyond, it
+    falls as p^2, so that the loss grows by 40 dB a decade. Up a slope, h1 is at least the mast's.
+    """
+    if not context.reflections:
+        return 1.0, 0.0
+    heights_m2 = max(above_plane_m, context.mast_height_m) * target_m
+    pair = (4 * math.pi * heights_m2 / (context.wavelength_m * max(distance_m, 1e-3))) ** 2
+    return min(pair, 1.0), min(max(pair - 1, 0.0), 1.0)
 
 
 @inlined

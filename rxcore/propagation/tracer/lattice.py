@@ -29,8 +29,10 @@ from rxcore.propagation.tracer.clusters import (
     mean_path,
 )
 from rxcore.propagation.tracer.context import TraceContext, ground_at
+from rxcore.propagation.tracer.ground import EFFECTS, NO_EFFECTS, first_loss_m, ground_effects
 from rxcore.propagation.tracer.rays import TraceBuffers
 from rxcore.propagation.tracer.walls import NO_FLOOR, next_wall
+from rxcore.radio.transmitter import Mast
 from rxcore.runtime.fastmath import sin_cos
 from rxcore.runtime.kernels import Records, inlined, kernel
 from rxcore.runtime.threads import side_by_side
@@ -49,10 +51,12 @@ class Lattice(NamedTuple):
 
     A path over a roof edge is an alternative to the path in the vertical plane, not an addition, so
     it is kept apart: `over_edge` sums its gain, and that times its departure east, north and down.
+    `ground` holds the `ground_effects`, or no layers if there are none.
     """
 
     clusters: Clusters
     over_edge: Accumulator
+    ground: Accumulator
     flags: Integers
 
 
@@ -64,7 +68,7 @@ def nodes_of(window: Grid, margin_m: float = LATTICE_M) -> Grid:
 
 
 def trace_lattice(
-    environment: Environment, context: TraceContext, sources: Records, nodes: Grid
+    environment: Environment, mast: Mast, context: TraceContext, sources: Records, nodes: Grid
 ) -> Lattice:
     """Trace the secondary sources to the nodes of `nodes_of`, one bin of bearings to a thread."""
     west, south, east, north = nodes.bounds
@@ -76,7 +80,16 @@ def trace_lattice(
     groups = [near[bins == each] for each in np.unique(bins)]
     over_edge, flags = Accumulator.zeros(nodes, 4), np.zeros(nodes.shape, np.uint8)
 
+    has_effects = nodes.farthest_m(mast.x, mast.y) > first_loss_m(
+        environment, mast, context.rx_height_m
+    )
+    ground = Accumulator.zeros(nodes, EFFECTS * has_effects)
+
     def mark() -> None:
+        if has_effects:
+            ground.values[:] = ground_effects(
+                environment, mast, context.rx_height_m, *nodes.centres()
+            )
         flags[environment.buildings.heights_m(nodes) < context.rx_height_m] = _OUTDOORS
         if nodes.resolution_m == LATTICE_M:
             _mark_walls(context, over_edge, flags)
@@ -86,7 +99,7 @@ def trace_lattice(
     parts = side_by_side(mark, *(jobs[each] for each in order))[1:]
     clusters = Clusters.joined([parts[each] for each in np.argsort(order)])
     count = _separate(clusters, flags.ravel(), over_edge.values.reshape(-1, 4))
-    return Lattice(clusters.first(count), over_edge, flags)
+    return Lattice(clusters.first(count), over_edge, ground, flags)
 
 
 def _bin_clusters(context: TraceContext, sources: Records, rows: Integers, nodes: Grid) -> Clusters:
@@ -169,7 +182,7 @@ def _position(nodes: Accumulator, x: float, y: float) -> tuple[int, int, float, 
     per_m = 1 / nodes.step_m
     down, right = (nodes.y - y) * per_m, (x - nodes.x) * per_m
     top, left = int(down + 1e-4), int(right + 1e-4)
-    return top, left, down - top, right - left
+    return top, left, max(down - top, 0.0), max(right - left, 0.0)
 
 
 @inlined
@@ -178,7 +191,7 @@ def visible_nodes(context: TraceContext, lattice: Lattice, x: float, y: float) -
 
     Bits 0 to 3 are the nodes to the north-west, north-east, south-west and south-east.
     """
-    _, nodes, flags = lattice
+    nodes, flags = lattice.over_edge, lattice.flags
     top, left, _, _ = _position(nodes, x, y)
     if nodes.step_m > LATTICE_M:
         return flags[top, left] & _OUTDOORS
@@ -193,6 +206,25 @@ def visible_nodes(context: TraceContext, lattice: Lattice, x: float, y: float) -
             if mask >> corner & 1 and _is_walled_off(context, x, y, node_x, node_y):
                 mask ^= 1 << corner
     return mask
+
+
+@inlined
+def effects_at(ground: Accumulator, x: float, y: float) -> tuple[float, float, float, float, float]:
+    """Return a lattice's `ground` at a point, by bilinear interpolation."""
+    values = ground.values
+    if not values.shape[2]:
+        return NO_EFFECTS
+    top, left, down, right = _position(ground, x, y)
+    bottom, after = min(top + 1, values.shape[0] - 1), min(left + 1, values.shape[1] - 1)
+    if ground.step_m > LATTICE_M:
+        down = right = 0.0
+
+    def layer(number: int) -> float:
+        upper = values[top, left, number] * (1 - right) + values[top, after, number] * right
+        lower = values[bottom, left, number] * (1 - right) + values[bottom, after, number] * right
+        return upper * (1 - down) + lower * down
+
+    return layer(0), layer(1), layer(2), layer(3), layer(4)
 
 
 @inlined

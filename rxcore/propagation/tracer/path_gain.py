@@ -1,8 +1,8 @@
 """A mast's path gain and departure angles over a window, and applying an antenna to them.
 
 The gain at a cell is (wavelength / 4 pi)^2 times the sum over its clusters of g G(bearing, down),
-with g a cluster's gain and G the antenna's. So another sector, azimuth or tilt costs one lookup a
-cluster, and no tracing.
+with g a cluster's gain and G the antenna's, less the absorption by air over the cell's range.
+So another sector, azimuth or tilt costs one lookup a cluster, and no tracing.
 """
 
 from __future__ import annotations
@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rxcore.geometry.grid import Floats, Grid, Integers
+from rxcore.propagation.atmosphere import air_db_per_m
 from rxcore.propagation.tracer.accumulation import Accumulator
 from rxcore.propagation.tracer.clusters import MECHANISMS, Clusters
 from rxcore.propagation.tracer.lattice import interpolated
@@ -59,6 +60,8 @@ class PathGain(NamedTuple):
         scale_db = 20 * math.log10(transmitter.wavelength_m / (4 * math.pi))
         scale_db += transmitter.antenna.peak_dbi
 
+        mast, air_db = transmitter.mast, Single(air_db_per_m(transmitter.frequency_mhz))
+
         def summed(clusters: Clusters, grid: Grid) -> Accumulator:
             sums = Accumulator.zeros(grid, layers)
             scratch = np.empty_like(clusters.gain)
@@ -70,7 +73,7 @@ class PathGain(NamedTuple):
         def fill(block: Block) -> None:
             sums = summed(block.clusters, block.grid)
             _add_nodes(node_sums, block.node_masks, sums)
-            _scale(sums.values.ravel(), Single(scale_db), in_db)
+            _scale(sums, (mast.x, mast.y), Single(scale_db), air_db, in_db)
             out[self.grid.slices(block.grid)] = sums.values
 
         on_all_cores(fill, self.blocks)
@@ -108,11 +111,20 @@ def _add_nodes(nodes: Accumulator, node_masks: Integers, sums: Accumulator) -> N
 
 
 @kernel
-def _scale(values: Floats, scale_db: Single, in_db: bool) -> None:
-    if in_db:
-        for index in range(len(values)):
-            level_db = to_db(max(values[index], _TINY)) + scale_db
-            values[index] = level_db if values[index] > 0 else _NAN
-    else:
-        for index in range(len(values)):
-            values[index] *= from_db(scale_db)
+def _scale(
+    sums: Accumulator, mast: tuple[float, float], scale_db: Single, air_db: Single, in_db: bool
+) -> None:
+    """Apply `scale_db`, less `air_db` for each metre of range."""
+    rows, columns, layers = sums.values.shape
+    west_m, step_m = Single(sums.x - mast[0]), Single(sums.step_m)
+    for row in range(rows):
+        north_m, line = Single(sums.y - mast[1] - row * sums.step_m), sums.values[row]
+        for column in range(columns):
+            range_m = np.sqrt(np.square(west_m + Single(column) * step_m) + np.square(north_m))
+            level_db = scale_db - air_db * range_m
+            if in_db:
+                level_db += to_db(max(line[column, 0], _TINY))
+                line[column, 0] = level_db if line[column, 0] > 0 else _NAN
+            else:
+                for layer in range(layers):
+                    line[column, layer] *= from_db(level_db)

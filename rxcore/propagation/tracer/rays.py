@@ -20,6 +20,7 @@ from rxcore.propagation.tracer.foliage import foliage_gain, has_trees
 from rxcore.propagation.tracer.sources import (
     ANTENNA,
     CORNER,
+    MAX_RAY_M,
     ROOF_EDGE,
     aperture_m,
     corner_gain_m,
@@ -44,8 +45,6 @@ HIT = record(
     "x y distance along width launch low high wall_low bottom top gain", "wall bounces source"
 )
 
-# Reflected paths end at this length, where a ray has grown wider than a metre.
-MAX_REFLECTED_M = 3000.0
 # Beyond this distance rays split no more, which bounds their number. They then grow wider than
 # their source's `width`.
 _LAST_SPLIT_M = 1000.0
@@ -158,7 +157,7 @@ def _floor(source: Record, ray: Record) -> tuple[float, float]:
 def _split_m(context: TraceContext, source: Record, ray: Record) -> float:
     """Return the distance at which a ray has grown too wide."""
     split_m = source.width / (2 * ray.half)
-    if source.kind == ANTENNA and source.z + ray.low * MAX_REFLECTED_M > context.highest_receiver:
+    if source.kind == ANTENNA and source.z + ray.low * MAX_RAY_M > context.highest_receiver:
         split_m *= _HIGH_RAY_WIDENING
     return split_m if split_m < _LAST_SPLIT_M else math.inf
 
@@ -263,7 +262,7 @@ def _reflect(
     ray.x, ray.y = ray.x - out_east * ray.start, ray.y - out_north * ray.start
     ray.east, ray.north = ray.east + out_east, ray.north + out_north
     ray.leg, ray.bounces = ray.start, ray.bounces + 1
-    ray.reach = MAX_REFLECTED_M if source.kind == ANTENNA else ray.reach * abs(amplitude)
+    ray.reach = MAX_RAY_M if source.kind == ANTENNA else ray.reach * abs(amplitude)
 
 
 @inlined

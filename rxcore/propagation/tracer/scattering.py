@@ -13,7 +13,7 @@ import numpy as np
 from rxcore.geometry.grid import Floats, Integers
 from rxcore.propagation.coefficients import TE, reflection
 from rxcore.propagation.tracer.clusters import BEARING_BINS, GAIN, MOMENTS, add_path
-from rxcore.propagation.tracer.context import TraceContext
+from rxcore.propagation.tracer.context import TraceContext, interference_weights
 from rxcore.propagation.tracer.sources import (
     MAX_REACH_M,
     MAX_SOURCE_RANGE_M,
@@ -73,6 +73,9 @@ def _scattered(context: TraceContext, hits: Records, out: Floats) -> None:
         rise = above / math.sqrt(squared_m2 + above**2) - below / math.sqrt(squared_m2 + below**2)
         amplitude = reflection(context.fresnel[context.material[wall.building]], TE, facing)
         solid_angle = hit.width / hit.distance * rise
+        if hit.bottom <= wall.foot:  # It sees the ground before it, and so has a breakpoint.
+            heights_m = context.z - wall.foot, context.z + middle - wall.foot
+            solid_angle *= interference_weights(context, hit.distance, *heights_m)[0]
         out[0, row] = hit.gain * solid_angle * amplitude**2 * (1 - context.specular_share)
         out[1, row], out[2, row] = context.z + middle, -middle / math.sqrt(squared_m2 + middle**2)
 

@@ -73,4 +73,4 @@ def warm_up() -> None:
     house = Environment(Buildings(np.array([shapely.box(10, -5, 20, 5)]), np.array([10.0])))
     transmitter, grid = Transmitter("", 0.0, 0.0, 5.0, 1000.0), Grid(0.0, 10.0, 1.0, 20, 30)
     gain_over(house, transmitter, TraceSettings(), grid)
-    obstruction(Tracer(house, transmitter.mast, TraceSettings(), grid), grid)
+    obstruction(Tracer(house, transmitter.mast, TraceSettings(), grid))

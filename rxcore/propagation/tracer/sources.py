@@ -38,8 +38,9 @@ _ANTENNA_RAYS, _ANTENNA_FANS = 2048, 128
 _ANTENNA_RAY_WIDTH_M = 0.5
 # Other sources' rays are about as wide as the lattice's spacing.
 _RAY_WIDTH_M = 5.0
-# Secondary sources stand at most this far along a path, so that with their own rays they end before
-# the antenna's shortest trace does. No value then depends on the range of a trace.
+# The antenna's rays end at this length, where they have grown wider than a metre. Farther out only
+# the path in the vertical plane is left. Secondary sources and their rays end before that.
+MAX_RAY_M = 3000.0
 MAX_SOURCE_RANGE_M = 2500.0
 # The cost of a source grows with the square of its reach, and by here nearer ones are stronger.
 MAX_REACH_M = 250.0
@@ -47,12 +48,12 @@ MAX_REACH_M = 250.0
 OFF_WALL_M = 0.03
 
 
-def antenna_fans(environment: Environment, context: TraceContext, range_m: float) -> Records:
+def antenna_fans(environment: Environment, context: TraceContext) -> Records:
     """Return the antenna as several fans, so that they can be traced side by side."""
     fans = np.zeros(_ANTENNA_FANS, SOURCE)
     fans["x"], fans["y"], fans["z"] = context.x, context.y, context.z
     fans["low"], fans["wall_low"], fans["high"] = -STEEP, -STEEP, STEEP
-    fans["gain"], fans["reach"] = 1, range_m
+    fans["gain"], fans["reach"] = 1, MAX_RAY_M
     fans["span"] = 2 * math.pi / _ANTENNA_FANS
     fans["first"] = fans["span"] * np.arange(_ANTENNA_FANS)
     fans["rays"] = _ANTENNA_RAYS // _ANTENNA_FANS // context.coarseness

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -13,14 +14,15 @@ from rxcore.geometry.grid import Floats, Grid, Integers
 from rxcore.propagation.tracer.accumulation import PRIMARY_LAYERS, Accumulator, accumulate_beams
 from rxcore.propagation.tracer.clusters import Clusters
 from rxcore.propagation.tracer.context import TraceContext, trace_context
-from rxcore.propagation.tracer.lattice import COARSE_M, LATTICE_M, nodes_of, trace_lattice
-from rxcore.propagation.tracer.over_roof import Profiles, sweep
+from rxcore.propagation.tracer.lattice import COARSE_M, LATTICE_M, Lattice, nodes_of, trace_lattice
+from rxcore.propagation.tracer.over_roof import RoofProfiles, sweep_roofs
 from rxcore.propagation.tracer.path_gain import Block, PathGain
-from rxcore.propagation.tracer.rays import MAX_REFLECTED_M, trace_sources
+from rxcore.propagation.tracer.rays import trace_sources
 from rxcore.propagation.tracer.secondary import secondary_sources
 from rxcore.propagation.tracer.settings import TraceSettings
-from rxcore.propagation.tracer.sources import antenna_fans
-from rxcore.propagation.tracer.summation import FAR_WALL_M, MOST_CLUSTERS_A_CELL, cell_clusters
+from rxcore.propagation.tracer.sources import MAX_RAY_M, antenna_fans
+from rxcore.propagation.tracer.summation import MOST_CLUSTERS_A_CELL, cell_clusters
+from rxcore.propagation.tracer.vertical_plane import FAR_WALL_M
 from rxcore.radio.transmitter import Mast
 from rxcore.runtime import memory
 from rxcore.runtime.kernels import Records
@@ -37,16 +39,14 @@ _COARSEST = 8
 class _Rays(NamedTuple):
     """The antenna's beams with their bounding boxes, and the secondary sources that they light."""
 
-    range_m: float
     fan: Records
     beams: Records
     boxes: Floats
     sources: Records
-    profiles: Profiles
 
 
 class Tracer:
-    """A mast's rays, traced far enough for all of a grid and no finer than the grid needs.
+    """A mast's rays and profiles for a grid: reaching all of it, and no finer than it needs.
 
     It is cheap to make again, since its parts are in the memory cache.
     """
@@ -54,38 +54,44 @@ class Tracer:
     def __init__(
         self, environment: Environment, mast: Mast, settings: TraceSettings, grid: Grid
     ) -> None:
-        # Ranges double, so that neighbouring windows share a trace. No value depends on the range.
-        needed = (grid.farthest_m(mast.x, mast.y) + 2 * FAR_WALL_M) / MAX_REFLECTED_M
-        range_m = MAX_REFLECTED_M * 2 ** max(0, math.ceil(math.log2(needed)))
         widening = np.clip(2 * (grid.resolution_m / COARSE_M) ** 2, 1, _COARSEST)
         coarseness = 2 ** int(math.log2(widening))
-        self._environment, self._mast, self._grid = environment, mast, grid
+        self._environment, self._mast, self.grid = environment, mast, grid
         self._key = environment.fingerprint, mast, settings, coarseness
-        self.context = trace_context(environment, mast, settings, coarseness)
-        self.rays = memory.cached(
-            ("rays", self._key),
-            lambda: _trace_rays(environment, mast, self.context, range_m),
-            lambda rays: rays.range_m >= range_m,
+        self.context = context = trace_context(environment, mast, settings, coarseness)
+        # Sources are gathered mostly on one core, which leaves the others to the sweep.
+        self.rays, self.profiles = side_by_side(
+            lambda: memory.cached(("rays", self._key), lambda: _trace_rays(environment, context)),
+            lambda: roof_profiles(environment, mast, context, grid.farthest_m(mast.x, mast.y)),
         )
+
+    def windows(self) -> list[Grid]:
+        """Return the parts of the grid that each have one lattice."""
+        cells_a_node = max(LATTICE_M / self.grid.resolution_m, 1)
+        return self.grid.tiles(min(int(_LATTICE_NODES * cells_a_node), _WINDOW_CELLS))
 
     def path_gains(self, interiors: bool = True) -> Iterator[PathGain]:
         """Yield the grid, window by window. With `interiors` off, cells indoors get no paths."""
-        side = _LATTICE_NODES * LATTICE_M / min(self._grid.resolution_m, LATTICE_M)
-        for window in self._grid.tiles(min(int(side), _WINDOW_CELLS)):
+        for window in self.windows():
             key = "path gain", self._key, window, interiors
-            yield memory.cached(key, lambda window=window: self._path_gain(window, interiors))  # type: ignore[misc]
+            yield memory.cached(key, partial(self._path_gain, window, interiors))
+
+    def lattice(self, window: Grid) -> tuple[Grid, Lattice]:
+        """Return nodes around a window, and their lattice.
+
+        The latest is kept, since the network reads the same ground at two resolutions.
+        """
+        inputs, nodes = (self._environment, self._mast, self.context), nodes_of(window)
+        return memory.cached(
+            ("lattice", self._key),
+            lambda: (nodes, trace_lattice(*inputs, self.rays.sources, nodes)),
+            lambda held: held[0].holds(nodes),
+        )
 
     def _path_gain(self, window: Grid, interiors: bool) -> PathGain:
         environment, context, rays = self._environment, self.context, self.rays
-        wanted = nodes_of(window)
-        # The latest lattice is kept, since the network reads the same ground at two resolutions.
         (nodes, lattice), roofs_m = side_by_side(
-            lambda: memory.cached(
-                ("lattice", self._key),
-                lambda: (wanted, trace_lattice(environment, context, rays.sources, wanted)),
-                lambda held: held[0].holds(wanted),
-            ),
-            lambda: environment.buildings.heights_m(window),
+            lambda: self.lattice(window), lambda: environment.buildings.heights_m(window)
         )
         near = _touching(rays.boxes, window)
         boxes = rays.boxes[:, near]
@@ -95,30 +101,33 @@ class Tracer:
             accumulate_beams(context, rays.fan[0], rays.beams, near[_touching(boxes, grid)], sums)
             roofs, masks = roofs_m[window.slices(grid)].copy(), np.zeros(grid.shape, np.uint8)
             found = Clusters.empty(MOST_CLUSTERS_A_CELL * masks.size)
-            inputs = context, rays.profiles, lattice, sums, roofs, interiors
+            inputs = context, self.profiles, lattice, sums, roofs, interiors
             return Block(grid, found.first(cell_clusters(*inputs, masks, found)), masks)
 
         blocks = on_all_cores(block_of, window.tiles(_BLOCK_CELLS))
         return PathGain(window, blocks, nodes, lattice.clusters)
 
 
-def _trace_rays(
-    environment: Environment, mast: Mast, context: TraceContext, range_m: float
-) -> _Rays:
-    fans = antenna_fans(environment, context, range_m)
+def roof_profiles(
+    environment: Environment, mast: Mast, context: TraceContext, farthest_m: float
+) -> RoofProfiles:
+    """Return profiles that reach a distance. Ranges double, so that windows share them."""
+    doublings = math.ceil(math.log2((farthest_m + 2 * FAR_WALL_M) / MAX_RAY_M))
+    range_m = MAX_RAY_M * 2 ** max(doublings, 0)
+    return memory.cached(
+        ("roofs", environment.fingerprint, mast),
+        lambda: (range_m, sweep_roofs(context, range_m)),
+        lambda held: held[0] >= range_m,
+    )[1]
+
+
+def _trace_rays(environment: Environment, context: TraceContext) -> _Rays:
+    fans = antenna_fans(environment, context)
     beams, hits = trace_sources(context, fans)
-    # Sources are gathered mostly on one core, which leaves the others to the sweep. A mast's coarse
-    # and fine traces have the same profiles.
-    sources, (_, profiles), boxes = side_by_side(
-        lambda: secondary_sources(environment, context, fans, hits),
-        lambda: memory.cached(
-            ("profiles", environment.fingerprint, mast),
-            lambda: (range_m, sweep(context, range_m)),
-            lambda held: held[0] >= range_m,
-        ),
-        lambda: _boxes(beams),
+    sources, boxes = side_by_side(
+        lambda: secondary_sources(environment, context, fans, hits), lambda: _boxes(beams)
     )
-    return _Rays(range_m, fans[:1], beams, boxes, sources, profiles)
+    return _Rays(fans[:1].copy(), beams, boxes, sources)
 
 
 def _boxes(beams: Records) -> Floats:

@@ -6,7 +6,16 @@ import shapely
 
 from rxcore.propagation.tracer.clusters import DIFFRACTED, OVER_ROOF, REFLECTED, SCATTERED
 from rxcore.radio.antenna import Antenna
-from tests.propagation.physics import db, friis, keller, knife_edge, length, medium, reflectance
+from tests.propagation.physics import (
+    db,
+    free_space_db,
+    friis,
+    keller,
+    knife_edge,
+    length,
+    medium,
+    reflectance,
+)
 from tests.propagation.scenes import (
     MHZ,
     cells,
@@ -33,27 +42,31 @@ CORNER = (40, -400, 400, 0, 300)  # Its north-west corner is at (40, 0).
 def knife_error_db(scene, grid, edge, mhz, height_m, z):
     source, points = np.array([0, 0, height_m]), receivers(grid, z)
     share, nu = knife_edge(source, np.array(edge), points, mhz)
-    found = traced(scene, mast(height_m, mhz=mhz), grid, only(diffractions=1))
-    return abs(found - db(share * friis(length(points - source), mhz))), nu
+    found = traced(scene, mast(height_m, mhz=mhz), grid, only(diffractions=1, rx_height_m=z))
+    return found - db(share) - free_space_db(length(points - source), mhz), nu
 
 
-@pytest.mark.parametrize("mhz", [100, 2400, 40_000])
-def test_a_thin_wall_is_a_knife_edge(mhz):
-    wall, grid = town((300, -900, 300.1, 900, 12)), cells(430, -0.5, 1500, 0.5)
-    error_db, nu = knife_error_db(wall, grid, (300, 0, 12), mhz, 20, 1.5)
+@pytest.mark.parametrize(("mhz", "lift_m"), [(100, 200), (2400, 0), (40_000, 0)])
+def test_a_thin_wall_is_a_knife_edge(mhz, lift_m):
+    """At 100 MHz everything is lifted, to keep the ground out of the first Fresnel zone."""
+    wall, grid = town((300, -900, 300.1, 900, 12 + lift_m)), cells(430, -0.5, 1500, 0.5)
+    edge = 300, 0, 12 + lift_m
+    error_db, nu = knife_error_db(wall, grid, edge, mhz, 20 + lift_m, 1.5 + lift_m)
     assert nu.min() < -0.2 and nu.max() > 0.4
-    assert error_db[nu > 0].max() < SHADOW_DB
-    assert error_db.max() < RIPPLE_DB
+    assert abs(error_db[nu > 0]).max() < SHADOW_DB
+    assert abs(error_db).max() < RIPPLE_DB
 
 
-@pytest.mark.parametrize("mhz", [100, 2400])
-def test_a_sharp_ridge_is_a_knife_edge(mhz):
-    """Ground is sampled 4 m apart, which can miss the crest by 0.4 m of 28: 0.15 dB."""
-    ridge = town(terrain=ground(lambda x, y: np.maximum(30 - abs(x - 202) / 5, 0), 900))
-    grid = cells(500, -0.5, 880, 0.5)
-    error_db, nu = knife_error_db(ridge, grid, (202, 0, 30), mhz, 2, 1.5)
-    assert nu.min() > 1.5
-    assert error_db.max() < SHADOW_DB + 0.15
+@pytest.mark.parametrize("mhz", [900, 2400])
+def test_a_sharp_ridge_is_a_knife_edge_near_the_mast_and_rounded_far_from_it(mhz):
+    """Equation 21 of ITU-R P.1812 adds 10 dB. Samples 4 m apart can miss the crest by 0.4 m."""
+    ridge = town(terrain=ground(lambda x, y: np.maximum(30 - abs(x - 102) / 3, 0), 1300))
+    near_db, far_db = (
+        knife_error_db(ridge, cells(west, -0.5, west + 40, 0.5), (102, 0, 30), mhz, 10, 8)[0]
+        for west in (205, 1100)
+    )
+    assert abs(near_db).max() < 0.6
+    assert abs(far_db + 10).max() < 0.6
 
 
 def test_two_distant_edges_lose_as_two_knife_edges():

@@ -64,7 +64,7 @@ def test_every_cell_of_a_ragged_scene_has_a_plausible_value(seed):
     # No path is shorter than the straight one, and a scene has no lens: ten would be a lot.
     assert (total_db < db(friis(np.maximum(range_m, 0.5), mhz)) + 10).all()
     tracer = Tracer(scene, transmitter.mast, settings, grid)
-    assert np.isfinite(measures.obstruction(tracer, grid)).all()
+    assert np.isfinite(measures.obstruction(tracer)).all()
 
 
 def test_moving_the_scene_to_real_coordinates_changes_nothing():
@@ -178,7 +178,7 @@ def test_a_cell_indoors_gets_the_level_without_its_building():
 
 def test_obstruction_measures_the_building_in_the_way():
     scene, grid = town((40, -50, 60, 50, 30)), cells(-0.5, -0.5, 100.5, 0.5)
-    found = measures.obstruction(Tracer(scene, mast().mast, DEFAULT, grid), grid)[0]
+    found = measures.obstruction(Tracer(scene, mast().mast, DEFAULT, grid))[0]
     names = [measures.THROUGH_M, measures.WALLS, measures.CLEARING_M, measures.RIDGE_GAIN]
     assert found[30, names] == pytest.approx([0, 0, 30, 1])
     assert found[100, names] == pytest.approx([20, 2, 40, 1])

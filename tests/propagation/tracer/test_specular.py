@@ -10,7 +10,17 @@ from scipy import ndimage
 
 from rxcore.propagation.tracer.clusters import DIRECT, MECHANISMS, REFLECTED
 from rxcore.propagation.tracer.path_gain import DOWN, EAST, NORTH
-from tests.propagation.physics import db, friis, images, length, medium, reflectance
+from tests.propagation.physics import (
+    AIR_DB_PER_KM,
+    db,
+    free_space_db,
+    friis,
+    images,
+    length,
+    medium,
+    reflectance,
+    wavelength_m,
+)
 from tests.propagation.scenes import (
     MHZ,
     RX_M,
@@ -43,25 +53,28 @@ def assert_agrees(found_db, expected, where, tolerance_db):
     assert np.median(error_db[expected[smooth] > 0]) < EXACT_DB
 
 
-@pytest.mark.parametrize("mhz", [100, 2400, 40_000])
-@pytest.mark.parametrize("west", [-40, 900, 20_000])
-def test_free_space(mhz, west):
+@pytest.mark.parametrize("mhz", [100, 2400, 22_200, 40_000])
+@pytest.mark.parametrize("west", [-40, 900, 2950, 12_000])
+def test_free_space_and_air(mhz, west):
     grid = cells(west, -40, west + 80, 40)
-    expected = friis(length(receivers(grid) - [0, 0, 10]), mhz)
-    assert abs(traced(town(), mast(mhz=mhz), grid, only()) - db(expected)).max() < EXACT_DB
+    expected_db = free_space_db(length(receivers(grid) - [0, 0, 10]), mhz)
+    assert abs(traced(town(), mast(mhz=mhz), grid, only()) - expected_db).max() < EXACT_DB
 
 
 @pytest.mark.parametrize("mhz", [100, 2400, 40_000])
 @pytest.mark.parametrize(("height_m", "rx_m"), [(30, 1.5), (2, 1.5), (5, 60)])
 def test_with_no_buildings_the_powers_of_two_rays_add(mhz, height_m, rx_m):
-    grid = cells(-20, -10, 600, 10)
+    """That is the mean of their lobes, within the breakpoint."""
+    grid = cells(-20, -10, min(600, 4 * height_m * rx_m / wavelength_m(mhz)) + 1, 10)
     points = receivers(grid, rx_m)
     bounced_m = length(points - [0, 0, -height_m])
     expected = friis(length(points - [0, 0, height_m]), mhz)
     cosine = (height_m + rx_m) / bounced_m
     expected += friis(bounced_m, mhz) * reflectance(medium(10, 0.01, mhz), cosine, True)
     found = traced(town(), mast(height_m, mhz=mhz), grid, only(2, 3, True, True, rx_height_m=rx_m))
-    assert abs(found - db(expected)).max() < EXACT_DB
+    range_m = np.hypot(*grid.centres())
+    error_db = found - db(expected) + AIR_DB_PER_KM[mhz] * range_m / 1000
+    assert abs(error_db[range_m < 4 * height_m * rx_m / wavelength_m(mhz)]).max() < EXACT_DB
 
 
 @pytest.mark.parametrize(("height_m", "distance_m"), [(10, 8.5), (1.5, 0.5)])
@@ -111,7 +124,7 @@ def test_buildings_outside_the_bounds_shadow_and_reflect_into_them():
     assert abs(traced(scene, mast(), grid, only(2)) - db(expected)).max() < 0.25
 
 
-@pytest.mark.parametrize("mhz", [100, 40_000])
+@pytest.mark.parametrize("mhz", [1000, 40_000])
 def test_each_building_reflects_by_its_own_material(mhz):
     """The third wall names none, so it takes the default. The figures are from ITU-R P.2040."""
     rows = [(60, south, 80, south + 200, 40) for south in (-300, -100, 100)]
