@@ -239,7 +239,7 @@ class Form(QWidget):
         box = self.lists[key] = narrow(QComboBox())
         for text, value in entries.items():
             box.addItem(text, value)
-        box.activated.connect(lambda index: self._save(key, box.itemData(index), False))
+        box.activated.connect(lambda index: self._save(key, box.itemData(index), key == "METHOD"))
         return box
 
     def _number(self, key: str, unit: str) -> QgsDoubleSpinBox:
