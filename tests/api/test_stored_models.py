@@ -49,7 +49,7 @@ def test_predictions_change_only_with_the_methods_version(path):
     assert np.sqrt(np.mean((make.predictions_dbm(model) - pinned_dbm) ** 2)) < 0.5
 
 
-@pytest.mark.parametrize("name", ["format_1_transfer", "format_2_transfer", "format_2_paper"])
+@pytest.mark.parametrize("name", ["format_2_transfer", "format_2_paper"])
 def test_a_fit_of_the_same_version_is_restored_with_no_training(monkeypatch, name):
     monkeypatch.setattr(fitting, "_learn", pytest.fail)
     monkeypatch.setattr(paper, "fit", pytest.fail)
@@ -60,9 +60,8 @@ def test_a_fit_of_the_same_version_is_restored_with_no_training(monkeypatch, nam
 def test_a_new_version_of_the_method_fits_again_and_says_so(monkeypatch, empty_cache):
     fitted, learn = [], fitting._learn
     monkeypatch.setattr(fitting, "_learn", lambda *each: fitted.append(each) or learn(*each))
-    monkeypatch.setitem(METHODS["transfer"], "version", 99)
     _, said = load("format_1_transfer")
-    assert "version 1 of transfer, which is now at version 99. It is fitted again" in said[0]
+    assert "version 1 of transfer, which is now at version" in said[0] and "fitted again" in said[0]
     assert len(fitted) == 2
 
 
@@ -100,8 +99,10 @@ def test_format_1_keeps_its_settings_weights_and_selection(tmp_path):
             assert list(each.update(POINTS.assign(tx_id="c")).predictors) == ["a", "b"]
 
 
-def test_a_restored_fit_and_a_new_one_share_no_cached_tiles():
-    restored, _ = load("format_1_antennas")
+def test_a_restored_fit_and_a_new_one_share_no_cached_tiles(monkeypatch):
+    with monkeypatch.context() as earlier:
+        earlier.setitem(METHODS["transfer"], "version", 1)
+        restored, _ = load("format_1_antennas")
     with messages():
         refitted = restored.refitted()
     point = pd.DataFrame({"tx_id": "a", **town.lon_lat([100.5], [99.5])})

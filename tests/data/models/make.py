@@ -56,9 +56,12 @@ def add_model(method, *tx):
 
 def add_pins():
     pins = json.loads(PINS.read_text(encoding="utf-8"))
-    for path in sorted(FOLDER.glob("*.rxmodel")):
-        model = rxcore.load_model(path)
-        pins.setdefault(pin_name(path, model), predictions_dbm(model).round(1).tolist())
+    models = {path: rxcore.load_model(path) for path in FOLDER.glob("*.rxmodel")}
+    models = {pin_name(path, model): model for path, model in models.items()}
+    pins = {
+        name: pins.get(name) or predictions_dbm(model).round(1).tolist()
+        for name, model in models.items()
+    }
     lines = ",\n".join(f"  {json.dumps(name)}: {levels}" for name, levels in sorted(pins.items()))
     PINS.write_text(f"{{\n{lines}\n}}\n", encoding="utf-8")
 
