@@ -82,9 +82,7 @@ def load_model(path: StrPath, device: str = DEFAULTS["device"]) -> Model:
             f"which is now at version {version}. It is fitted again, so its map may differ."
         )
         return model.refitted()
-    method = registry.get(saved.method)
-    predictors = method.restore(task, saved.states) if method.restore else method.fit(task)
-    return replace(model, predictors=predictors)
+    return replace(model, predictors=registry.get(saved.method).restored(task, saved.states))
 
 
 def _read_weights(path: StrPath) -> bytes:

@@ -89,3 +89,7 @@ class Method(NamedTuple):
 
     fit: Callable[[Task], dict[str, Predictor]]
     restore: Callable[[Task, Mapping[str, Arrays]], dict[str, Predictor]] | None = None
+
+    def restored(self, task: Task, states: Mapping[str, Arrays]) -> dict[str, Predictor]:
+        """Return the predictors that had these states."""
+        return self.restore(task, states) if self.restore else self.fit(task)
