@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import geopandas as gpd
 import numpy as np
@@ -14,18 +15,20 @@ import shapely
 from pyproj import CRS
 
 from rxcore.geometry import crs as crs_tools
+from rxcore.geometry import refinement
 from rxcore.geometry.crs import WGS84, parse_crs, transform
 from rxcore.geometry.environment import Environment
-from rxcore.geometry.grid import Bounds, Floats, grown
-from rxcore.geometry.land_cover import LandCover
+from rxcore.geometry.grid import Bounds, Floats, Grid, bounds_of, grown
 from rxcore.geometry.prisms import Buildings, Vegetation
+from rxcore.geometry.readings import Readings
+from rxcore.geometry.refinement import Focus
 from rxcore.geometry.terrain import Terrain
 from rxcore.io.buildings import read_buildings
 from rxcore.io.columns import counted
 from rxcore.io.land_cover import LandCoverFile
-from rxcore.io.rasters import ElevationFile
 from rxcore.io.site_table import SiteTable
 from rxcore.io.sources import Source, name_of
+from rxcore.io.terrain import TerrainFile
 from rxcore.io.transmitters import parse_sites
 from rxcore.io.vectors import projected, valid_polygons
 from rxcore.io.vegetation import read_vegetation
@@ -34,18 +37,34 @@ from rxcore.runtime.errors import InputError
 from rxcore.runtime.events import note, warn
 from rxcore.runtime.files import StrPath
 
+# With no readings a map covers the scene, but a wide one only this far from the transmitters. That
+# keeps one site's map to 25 million cells at the default resolution.
+SCENE_REACH_M = 2500.0
+# The area of the transmitters is rounded to this, so that moving one seldom changes what is read.
+# A 1 m model with no overviews can still be read 25 km around it.
+_AREA_STEP_M = 8192.0
+
+
+class Rasters(NamedTuple):
+    """The files of a scene's rasters. A loaded model has none."""
+
+    terrain: TerrainFile | None = None
+    land_cover: LandCoverFile | None = None
+
 
 @dataclass(frozen=True, eq=False)
 class Scene:
     """Buildings, terrain, vegetation and land cover in the working CRS. Every layer is optional.
 
     `crs` is None only in a scene with no layers, until `anchored` takes it from the transmitters.
-    `sources` are the files that it was read from.
+    A terrain that is alone and too large to read whole waits for them too. `sources` are the files
+    that the scene was read from, and `rasters` those that it may read more of.
     """
 
     environment: Environment = field(default_factory=Environment)
     crs: Any = None
     sources: tuple[Path, ...] = ()
+    rasters: Rasters = field(default_factory=Rasters, repr=False)
 
     def __post_init__(self) -> None:
         if self.crs is not None:
@@ -75,7 +94,7 @@ class Scene:
         the local UTM zone. `layers_crs` applies to layers that state no CRS. The other options
         are those of `read_buildings`.
         """
-        ground = None if terrain is None else ElevationFile(terrain, terrain_unit, layers_crs)
+        ground = None if terrain is None else TerrainFile(terrain, terrain_unit, layers_crs)
         cover = None if land_cover is None else LandCoverFile(land_cover, layers_crs)
         layers = {}
         if buildings is not None:
@@ -91,11 +110,12 @@ class Scene:
             )
         if vegetation is not None:
             layers["vegetation"] = read_vegetation(vegetation, layers_crs)
+        waits = ground and not layers and not ground.can_be_read_whole()
         if layers:
             first = next(iter(layers.values()))
             centre = middle(*_places(first))
             crs = _working_crs(crs, *centre, first.crs)
-        elif raster := ground or cover:
+        elif not waits and (raster := ground or cover):
             crs = _working_crs(crs, raster.lon, raster.lat, raster.crs)
         prisms: dict[str, Any] = {}
         for what, source in (("buildings", buildings), ("vegetation", vegetation)):
@@ -103,29 +123,76 @@ class Scene:
                 prisms[what] = _prisms(layers[what], name_of(source, what), crs, centre)
         sources = buildings, terrain, vegetation, land_cover
         files = [source for source in sources if isinstance(source, str | os.PathLike)]
-        scene = cls(Environment(**prisms), crs, tuple(Path(file).absolute() for file in files))
+        paths = tuple(Path(file).absolute() for file in files)
+        scene = cls(Environment(**prisms), crs, paths, Rasters(ground, cover))
         if ground is None:
             note("No terrain was given, so the ground is flat.")
-        else:
-            scene = _with_layer(scene, terrain=_terrain(ground, scene))
-        return _with_layer(scene, land_cover=_land_cover(cover, scene)) if cover else scene
+        return scene if waits else _with_rasters(scene, scene.bounds)
 
     @cached_property
     def bounds(self) -> Bounds | None:
         """The extent of the buildings, else of the vegetation, the terrain or the land cover."""
-        for prisms in (self.environment.buildings, self.environment.vegetation):
-            if len(prisms):
-                return prisms.bounds
+        if prisms := _prisms_of(self):
+            return prisms.bounds
         raster = self.environment.terrain or self.environment.land_cover
         return raster.grid.bounds if raster else None
 
     def anchored(self, transmitters: Source | SiteTable) -> Scene:
-        """Return a scene whose CRS suits the transmitters, if no layer has settled it."""
-        if self.bounds is not None:
+        """Return the scene with fine ground near the transmitters, and a CRS that suits them.
+
+        All of the table counts, so that selecting from it does not change the ground.
+        """
+        if self.bounds is not None and not self._is_thinned:
             return self
-        sites = parse_sites(transmitters)
-        lon, lat = middle(sites.lon, sites.lat)
-        return replace(self, crs=_working_crs(self.crs, lon, lat, None))
+        scene, sites = self, parse_sites(transmitters)
+        if self.bounds is None:
+            ground, centre = self.rasters.terrain, middle(sites.lon, sites.lat)
+            scene = replace(
+                self, crs=_working_crs(self.crs, *centre, ground.crs if ground else None)
+            )
+            if ground:
+                scene = _with_rasters_near(scene, sites, centre)
+        x, y = transform(sites.lon, sites.lat, WGS84, scene.crs)
+        margin_m = 0.0 if _prisms_of(scene) else SCENE_REACH_M
+        return scene._refined(Focus("transmitters", x, y, refinement.MAST_TILES, 0.0, margin_m))
+
+    def refined_for_readings(self, readings: Iterable[Readings]) -> Scene:
+        """Return the scene with fine ground under readings: itself, if it has that."""
+        if not self._is_thinned:
+            return self
+        x, y = np.concatenate([np.empty((2, 0)), *([each.x, each.y] for each in readings)], axis=1)
+        most = refinement.READING_TILES
+        return self._refined(Focus("readings", x, y, most, refinement.FINE_ENOUGH_M))
+
+    def refined_for_map(self, grid: Grid) -> Scene:
+        """Return the scene with ground as fine as a map's cells: itself, if it has that."""
+        if not (self._is_thinned and (terrain := self.environment.terrain)):
+            return self
+        x, y = refinement.points_over(terrain, grid.bounds)
+        return self._refined(Focus("map", x, y, refinement.MAP_TILES, grid.resolution_m))
+
+    @property
+    def _is_thinned(self) -> bool:
+        """Whether the terrain's file has finer ground than its grid."""
+        return bool(self.environment.terrain and self.environment.terrain.tiles.source_level)
+
+    def _refined(self, focus: Focus) -> Scene:
+        terrain, ground = self.environment.terrain, self.rasters.terrain
+        if terrain is None or not refinement.missing_tiles(terrain, focus):
+            return self
+        if ground is None:
+            note(
+                f"The ground under the {focus.name} is as coarse as {_coarsest(terrain, focus)}, "
+                "and a saved model cannot read more of its terrain. For finer ground, start again "
+                "from the files."
+            )
+            return self
+        terrain = ground.refined(terrain, self.crs, focus)
+        note(
+            f"{ground.path}: it is large, so it is kept at {_coarsest(terrain, focus)} or finer "
+            f"under the {focus.name}, and at up to {terrain.grid.resolution_m:.3g} m far off."
+        )
+        return _with_layer(self, terrain=terrain)
 
     def project_bounds(self, bounds: Bounds, bounds_crs: Any = None) -> Bounds:
         """Return west, south, east and north in the working CRS, which is also their default."""
@@ -191,19 +258,41 @@ def _with_layer(scene: Scene, **layer: Any) -> Scene:
     return replace(scene, environment=replace(scene.environment, **layer))
 
 
-def _land_cover(cover: LandCoverFile, scene: Scene) -> LandCover:
-    """Keep the land cover over the terrain, or else as far as terrain would be kept."""
-    if terrain := scene.environment.terrain:
-        return cover.land_cover(scene.crs, terrain.grid.bounds)
-    return cover.land_cover(scene.crs, scene.bounds and grown(scene.bounds, limits.MAX_DISTANCE_M))
+def _prisms_of(scene: Scene) -> Buildings | Vegetation | None:
+    return scene.environment.buildings or scene.environment.vegetation or None
 
 
-def _terrain(ground: ElevationFile, scene: Scene) -> Terrain:
-    """Read the terrain within `MAX_DISTANCE_M` of the layers, where a transmitter may stand."""
-    if scene.bounds is None:
-        return ground.terrain(scene.crs)
-    terrain = ground.terrain(scene.crs, grown(scene.bounds, limits.MAX_DISTANCE_M))
-    area, covered = shapely.box(*scene.bounds), shapely.box(*terrain.grid.bounds)
+def _coarsest(terrain: Terrain, focus: Focus) -> str:
+    inside = terrain.grid.covers(focus.x, focus.y)
+    return f"{terrain.resolution_at(focus.x[inside], focus.y[inside]).max():.3g} m"
+
+
+def _with_rasters(scene: Scene, area: Bounds | None) -> Scene:
+    """Read the terrain and the land cover around an area, or with none, whole."""
+    ground, cover = scene.rasters
+    within = area and grown(area, limits.MAX_DISTANCE_M)
+    if ground:
+        terrain = ground.around(scene.crs, area) if area else ground.terrain(scene.crs)
+        scene = _with_layer(scene, terrain=terrain)
+        if prisms := _prisms_of(scene):
+            _check_overlap(ground, terrain, prisms.bounds)
+            x, y = shapely.bounds(prisms.footprints).T[:2]
+            name = type(prisms).__name__.lower()
+            scene = scene._refined(Focus(name, x, y, refinement.LAYER_TILES))
+        # Land cover has one resolution, so keeping it as far as the terrain would coarsen it.
+        within = ((within and terrain.grid.within(within)) or terrain.grid).bounds
+    return _with_layer(scene, land_cover=cover.land_cover(scene.crs, within)) if cover else scene
+
+
+def _with_rasters_near(scene: Scene, sites: SiteTable, centre: tuple[float, float]) -> Scene:
+    """Read the rasters around the transmitters that one map could hold."""
+    x, y = transform(sites.lon, sites.lat, WGS84, scene.crs)
+    near = crs_tools.distance_m(sites.lon, sites.lat, *centre) <= limits.MAX_MAP_SIDE_M
+    return _with_rasters(scene, Grid.aligned(bounds_of(x[near], y[near]), _AREA_STEP_M).bounds)
+
+
+def _check_overlap(ground: TerrainFile, terrain: Terrain, bounds: Bounds) -> None:
+    area, covered = shapely.box(*bounds), shapely.box(*terrain.grid.bounds)
     share = area.intersection(covered).area / area.area
     if share == 0:
         raise InputError(f"{ground.path}: it does not reach the buildings. Check it and its CRS.")
@@ -212,4 +301,3 @@ def _terrain(ground: ElevationFile, scene: Scene) -> Terrain:
             f"{ground.path}: it covers only {share:.0%} of the buildings' extent. "
             "Beyond it, the ground continues at the level of its edge."
         )
-    return terrain

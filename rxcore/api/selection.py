@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import shapely
 
-from rxcore.api.scene import Scene
+from rxcore.api.scene import SCENE_REACH_M, Scene
 from rxcore.geometry.crs import parse_crs
 from rxcore.geometry.grid import Bounds, Grid, bounds_of, grown
 from rxcore.geometry.readings import Readings
@@ -21,10 +21,7 @@ TxChoice = str | int | Iterable[str | int] | None
 
 # The default bounds. The margin keeps the outermost readings off the map's edge.
 READINGS_MARGIN_M = 50.0
-# With no readings a map covers the scene, but a wide one only this far from the transmitters. That
-# keeps one site's map to 25 million cells at the default resolution.
-SCENE_REACH_M = 2500.0
-# With no scene either, it covers a square kilometre around a site.
+# With no readings and no scene, a map covers a square kilometre around a site.
 OPEN_GROUND_M = 500.0
 
 

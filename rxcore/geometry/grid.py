@@ -76,6 +76,11 @@ class Grid:
         columns = np.floor((np.asarray(x) - self.west) / self.resolution_m)
         return rows.astype(np.int64), columns.astype(np.int64)
 
+    def covers(self, x: Floats, y: Floats) -> NDArray[np.bool_]:
+        """Tell which points lie within the grid's bounds."""
+        west, south, east, north = self.bounds
+        return (x >= west) & (x <= east) & (y >= south) & (y <= north)
+
     def beside(self, x: Floats, y: Floats) -> list[tuple[Integers, Floats]]:
         """Return the two rows whose centres are beside each y, and the two columns for each x.
 

@@ -18,6 +18,7 @@ from rxcore.io.heights import STOREY_M, estimated_heights, outlines_of, stated_h
 from rxcore.io.rasters import ElevationFile, is_raster, length_unit
 from rxcore.io.sources import Source, name_of
 from rxcore.io.surface import footprints_from_surface
+from rxcore.io.terrain import TerrainFile
 from rxcore.io.vectors import open_layer
 from rxcore.runtime.events import note, warn
 from rxcore.runtime.files import StrPath
@@ -67,7 +68,7 @@ def read_buildings(
     is "m" or "ft". `crs` applies to a source that states none.
     """
     unit = length_unit(height_unit)
-    ground = None if terrain is None else ElevationFile(terrain, terrain_unit, crs)
+    ground = None if terrain is None else TerrainFile(terrain, terrain_unit, crs)
     if is_raster(source):
         source, unit = footprints_from_surface(ElevationFile(source, height_unit, crs), ground), "m"
     features = _with_tags(open_layer(source, "buildings", "polygons", crs, layer))

@@ -14,7 +14,8 @@ from rxcore.geometry.grid import Floats
 from rxcore.io import values
 from rxcore.io.columns import Column, Table
 from rxcore.io.positions import centres
-from rxcore.io.rasters import HIGHEST_GROUND_M, LOWEST_GROUND_M, ElevationFile
+from rxcore.io.rasters import HIGHEST_GROUND_M, LOWEST_GROUND_M
+from rxcore.io.terrain import TerrainFile
 from rxcore.io.vectors import projected, valid_polygons
 
 STOREY_M = 3.0  # A usual floor-to-floor height.
@@ -72,7 +73,7 @@ def stated_heights(
     crs: CRS,
     unit: str,
     ground_field: Any,
-    terrain: ElevationFile | None,
+    terrain: TerrainFile | None,
 ) -> Floats:
     """Return each building's height from the best source that it has, or NaN."""
 

@@ -18,7 +18,7 @@ from rxcore.geometry.grid import Grid
 from rxcore.geometry.land_cover import LandCover
 from rxcore.geometry.prisms import Buildings, Prisms, Vegetation
 from rxcore.geometry.readings import Readings
-from rxcore.geometry.terrain import Terrain
+from rxcore.geometry.terrain import TILE_SAMPLES, Terrain, Tiles
 from rxcore.io.site_table import SiteTable
 from rxcore.radio.antenna import Antenna
 from rxcore.radio.transmitter import DEFAULT_LATITUDE_DEG, Transmitter
@@ -133,11 +133,23 @@ def _on_grid(entry: Json, values: Any) -> tuple[Grid, Any]:
 
 
 def _terrain_entry(terrain: Terrain, store: Store) -> Json:
-    return _grid_entry(terrain.grid) | {"elevation_m": store(terrain.elevation_m)}
+    entry = _grid_entry(terrain.grid) | {"elevation_m": store(terrain.elevation_m)}
+    if level := terrain.tiles.source_level:
+        arrays = {"keys": terrain.tiles.keys, "elevation_m": terrain.tiles.elevation_m}
+        entry["tiles"] = _each(store, arrays) | {"source_level": level}
+    return entry
 
 
 def _terrain(entry: Json, load: Load) -> Terrain:
-    return Terrain(*_on_grid(entry, load(entry["elevation_m"])))
+    tiles = _tiles(entry["tiles"], load) if "tiles" in entry else Tiles()
+    return Terrain(*_on_grid(entry, load(entry["elevation_m"])), tiles)
+
+
+def _tiles(entry: Json, load: Load) -> Tiles:
+    keys = load(entry["keys"])
+    # Kernels check no index, so a file with too few samples must fail here.
+    elevation_m = load(entry["elevation_m"]).reshape(len(keys), TILE_SAMPLES, TILE_SAMPLES)
+    return Tiles(entry["source_level"], keys, elevation_m)
 
 
 def _land_cover_entry(cover: LandCover, store: Store) -> Json:

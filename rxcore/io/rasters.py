@@ -6,7 +6,7 @@ import math
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -24,10 +24,9 @@ from rxcore.geometry.crs import (
     parse_crs,
     transform,
     transform_bounds,
-    working_crs,
 )
 from rxcore.geometry.grid import Bounds, Floats, Grid, bounds_of, grown
-from rxcore.geometry.terrain import Terrain
+from rxcore.geometry.terrain import bilinear
 from rxcore.io.aliases import words_of
 from rxcore.io.sources import existing, reading
 from rxcore.io.values import FOOT_M
@@ -38,8 +37,15 @@ from rxcore.runtime.errors import InputError
 from rxcore.runtime.events import note
 from rxcore.runtime.files import StrPath
 
-_TERRAIN_CELLS = 16_000_000  # 64 MB of float32, which every model file holds.
 _FINEST_M = 1.0  # The cell in which readings are averaged.
+# Cells this much wider than a pixel's shorter side lose little. At 48° of latitude, that is the
+# longer side of a pixel that is square in degrees.
+_SLIGHT = 1.5
+# The widest map, and a mast's reach on either side of it.
+WIDEST_M = 3 * limits.MAX_MAP_SIDE_M
+# `sampled` projects every so many cells exactly. In between, that errs by under 1 % of a cell.
+_MESH_CELLS = 16
+_CLIP = "Clip it to the area."
 # Just beyond the Dead Sea and Everest. Values outside are undeclared nodata, such as -9999.
 LOWEST_GROUND_M, HIGHEST_GROUND_M = -450.0, 8900.0
 
@@ -58,7 +64,7 @@ def is_raster(source: Any) -> bool:
         return False
     path = existing(source)
     try:
-        with _opened(path) as dataset:
+        with opened(path) as dataset:
             # Tables of numbers open as point grids, and a GeoPackage may hold a base map too.
             return dataset.count > 0 and dataset.driver != "XYZ" and not _is_picture(dataset)
     except InputError:
@@ -70,11 +76,56 @@ def _is_picture(dataset: Any) -> bool:
 
 
 @contextmanager
-def _opened(path: Any) -> Iterator[Any]:
+def opened(path: Any) -> Iterator[Any]:
+    """Open a raster with rasterio, whose errors become `InputError`."""
     with reading(path, "a raster", rasterio.errors.RasterioError), warnings.catch_warnings():
         warnings.simplefilter("ignore", rasterio.errors.NotGeoreferencedWarning)
         with rasterio.open(path) as dataset:
             yield dataset
+
+
+def _read(dataset: Any, window: Window, shape: tuple[int, int]) -> Floats:
+    """Return a window thinned to a shape, from overviews if there are any. Nodata is NaN."""
+    with np.errstate(all="ignore"):
+        stored = dataset.read(1, window=window, out_shape=shape, masked=True)
+        return stored.astype(np.float32).filled(np.nan) * dataset.scales[0] + dataset.offsets[0]
+
+
+class Extent(NamedTuple):
+    """A window of a raster, with its bounds and its pixels' two sides in a metric CRS."""
+
+    window: Window
+    bounds: Bounds
+    pixel_m: Floats
+
+    @property
+    def pixels(self) -> int:
+        return self.window.width * self.window.height
+
+    @property
+    def side_m(self) -> float:
+        west, south, east, north = self.bounds
+        return max(east - west, north - south)
+
+    @property
+    def finest_m(self) -> float:
+        """The cell size that loses nothing that matters."""
+        return max(round(float(self.pixel_m.min()), 6), _FINEST_M)
+
+    def coarsest_m(self, most_cells: float) -> float:
+        """Return the cell size at which so many cells cover the bounds."""
+        west, south, east, north = self.bounds
+        return math.sqrt((east - west) * (north - south) / most_cells)
+
+    def check_pixels(self, name: str, remedy: str = _CLIP) -> None:
+        limits.check_size(name, self.pixels, limits.MAX_TERRAIN_PIXELS, "pixels", remedy)
+
+    def check_side(self, name: str) -> None:
+        limits.check_size(name, self.side_m / 1000, WIDEST_M / 1000, "km across", _CLIP)
+
+    def fits(self, most_cells: float) -> bool:
+        """Tell whether so many cells hold it with no more than slight thinning."""
+        return self.coarsest_m(most_cells) <= max(_SLIGHT * self.pixel_m.min(), _FINEST_M)
 
 
 class RasterFile:
@@ -82,7 +133,8 @@ class RasterFile:
 
     def __init__(self, source: StrPath, content: str, crs: Any = None) -> None:
         self.path = existing(source)
-        with _opened(self.path) as dataset:
+        self._absolute = self.path.absolute()  # It may be read again from another folder.
+        with opened(self.path) as dataset:
             if not dataset.count or _is_picture(dataset):
                 raise InputError(f"{self.path}: it holds no {content}. Give a one-band raster.")
             if dataset.transform.is_identity:
@@ -114,6 +166,18 @@ class RasterFile:
         top, bottom = np.clip([top, bottom], 0, self.rows).astype(int).tolist()
         return Window(left, top, right - left, bottom - top)
 
+    def extent(self, crs: CRS, within: Bounds | None) -> Extent | None:
+        """Return the part of the raster that lies `within`, if any does."""
+        window = self._window(within, crs)
+        if not window.width or not window.height:
+            return None
+        placed = rasterio.windows.transform(window, self.transform)
+        corners = _apply(placed, [0, window.width] * 2, [0, 0, window.height, window.height])
+        x, y = transform(*_apply(placed, [0, 1, 0], [0, 0, 1]), self.crs, crs)
+        with np.errstate(invalid="ignore"):  # A map of the world does not fit a local CRS.
+            pixel_m = np.hypot(x[1:] - x[0], y[1:] - y[0])
+        return Extent(window, transform_bounds(bounds_of(*corners), self.crs, crs), pixel_m)
+
     def read_for_grid(
         self, crs: CRS, within: Bounds | None, most_cells: float
     ) -> tuple[Grid, Floats, Affine] | None:
@@ -122,32 +186,22 @@ class RasterFile:
         The grid holds all of the raster that lies `within`. None means that nothing does. The
         values are NaN for nodata, and are thinned to about the size of the grid's cells.
         """
-        window = self._window(within, crs)
-        if not window.width or not window.height:
+        if (extent := self.extent(crs, within)) is None:
             return None
-        pixels, remedy = window.width * window.height, "Clip it to the area."
-        limits.check_size(str(self.path), pixels, limits.MAX_TERRAIN_PIXELS, "pixels", remedy)
-        placed = rasterio.windows.transform(window, self.transform)
-        corners = _apply(placed, [0, window.width] * 2, [0, 0, window.height, window.height])
-        bounds = transform_bounds(bounds_of(*corners), self.crs, crs)
-        width_m, height_m = bounds[2] - bounds[0], bounds[3] - bounds[1]
-        side_km, limit_km = max(width_m, height_m) / 1000, 3 * limits.MAX_MAP_SIDE_M / 1000
-        limits.check_size(str(self.path), side_km, limit_km, "km across", remedy)
-        x, y = transform(*_apply(placed, [0, 1, 0], [0, 0, 1]), self.crs, crs)
-        pixel_m = np.hypot(x[1:] - x[0], y[1:] - y[0])
-        coarsest_m = math.sqrt(width_m * height_m / most_cells)
-        grid = Grid.from_bounds(bounds, max(round(pixel_m.min(), 6), _FINEST_M, coarsest_m))
-        if coarsest_m > max(1.5 * pixel_m.min(), _FINEST_M):
+        extent.check_pixels(str(self.path))
+        extent.check_side(str(self.path))
+        (window, bounds, pixel_m), coarsest_m = extent, extent.coarsest_m(most_cells)
+        grid = Grid.from_bounds(bounds, max(extent.finest_m, coarsest_m))
+        if not extent.fits(most_cells):
             note(f"{self.path}: it is large, so it is resampled to {grid.resolution_m:.1f} m.")
 
+        placed = rasterio.windows.transform(window, self.transform)
         steps = np.maximum(1, grid.resolution_m // pixel_m)
         columns, rows = np.ceil([window.width, window.height] / steps).astype(int).tolist()
         pixel_scale = [window.width / columns, window.height / rows, 1]
         thinned = Affine(*np.multiply(placed[:6], pixel_scale * 2))
-        with _opened(self.path) as dataset, np.errstate(all="ignore"):
-            stored = dataset.read(1, window=window, out_shape=(rows, columns), masked=True)
-            values = stored.astype(np.float32).filled(np.nan)
-            return grid, values * dataset.scales[0] + dataset.offsets[0], thinned
+        with opened(self._absolute) as dataset:
+            return grid, _read(dataset, window, (rows, columns)), thinned
 
     def warp(
         self, values: Any, placed: Affine, out: Any, grid: Grid, crs: CRS, resampling: Resampling
@@ -204,8 +258,7 @@ class ElevationFile(RasterFile):
         if (found := self.read_for_grid(crs, within, most_cells)) is None:
             return None
         grid, values_m, placed = found
-        values_m *= self._unit_m
-        values_m[~((values_m > LOWEST_GROUND_M) & (values_m < HIGHEST_GROUND_M))] = np.nan
+        self._to_metres(values_m)
         if continued:
             left, top, right, bottom = self._pixels_under(grid.bounds, crs, placed)
             beyond = max(-left, -top, right - values_m.shape[1], bottom - len(values_m), 0)
@@ -216,25 +269,37 @@ class ElevationFile(RasterFile):
         self.warp(values_m, placed, elevation_m, grid, crs, Resampling.bilinear)
         return (grid, elevation_m) if np.isfinite(elevation_m).any() else None
 
-    def terrain(self, crs: CRS, within: Bounds | None = None) -> Terrain:
-        """Return the ground. Holes are interpolated, and the edge continues outward."""
-        found = self.resampled(crs, within, _TERRAIN_CELLS, continued=True)
-        if found is None:
-            raise InputError(
-                f"{self.path}: it has no elevations in the area of the other layers. It is "
-                f"centred on {self.lon:.3f}, {self.lat:.3f}. Check the file and its CRS."
-            )
-        return Terrain(found[0], filled(found[1]))
+    def _to_metres(self, values: Floats) -> None:
+        values *= self._unit_m
+        values[~((values > LOWEST_GROUND_M) & (values < HIGHEST_GROUND_M))] = np.nan
 
-    def at(self, x: Floats, y: Floats, crs: CRS) -> Floats:
-        """Return the ground's elevation at points in any CRS, and NaN beyond the raster."""
-        metric = working_crs(self.lon, self.lat, self.crs)
-        x, y = transform(x, y, crs, metric)
-        placed = np.isfinite(x)
-        terrain = self.terrain(metric, bounds_of(x[placed], y[placed]))
-        west, south, east, north = terrain.grid.bounds
-        inside = (x >= west) & (x <= east) & (y >= south) & (y <= north)
-        return np.where(inside, terrain.at(np.where(inside, x, 0), np.where(inside, y, 0)), np.nan)
+    def sampled(self, dataset: Any, grid: Grid, crs: CRS) -> Floats:
+        """Return metres at a small grid's cell centres: NaN for nodata and beyond the raster.
+
+        `dataset` is this file, `opened`. Setting up GDAL's warp would take several times as long.
+        """
+        mesh_m = _MESH_CELLS * grid.resolution_m
+        mesh = Grid.from_bounds(grown(grid.bounds, mesh_m), mesh_m)
+        x, y = transform(*mesh.centres(), crs, self.crs)
+        pixels = np.reshape(_apply(~self.transform, x.ravel(), y.ravel())[::-1], (2, *mesh.shape))
+        # Powers of two, counted from the raster's corner, are the pixels of its overviews.
+        per_cell = np.hypot(*(np.diff(pixels, axis=k)[:, 0, 0] for k in (1, 2))) / _MESH_CELLS
+        steps = 2 ** np.round(np.log2(per_cell)).clip(0).astype(int)
+        size = np.array([self.rows, self.columns])
+        steps = np.minimum(steps, size)
+        corner = pixels[:, :1, :1]  # Taken out, since the interpolation is in single precision.
+        pixels = corner + mesh.interpolated((pixels - corner).astype(np.float32), grid)
+        position = pixels / steps[:, None, None] - 0.5
+        first = np.floor(position.min(axis=(1, 2))).clip(0, size // steps - 1).astype(int)
+        last = np.ceil(position.max(axis=(1, 2))).clip(0, size // steps - 1).astype(int)
+        window = Window.from_slices(*np.c_[first * steps, (last + 1) * steps].tolist())
+        values_m = _read(dataset, window, tuple(last + 1 - first))
+        self._to_metres(values_m)
+        elevation_m = bilinear(values_m, position - first[:, None, None]).astype(np.float32)
+        # The edge continues for a cell, since a grid's last samples may lie that far outside.
+        beyond = abs(pixels - size[:, None, None] / 2) > (size / 2 + per_cell)[:, None, None]
+        elevation_m[beyond.any(axis=0)] = np.nan
+        return elevation_m
 
 
 def _apply(affine: Affine, first: Any, second: Any) -> tuple[Floats, Floats]:

@@ -10,7 +10,9 @@ from scipy import ndimage
 
 from rxcore.geometry.crs import working_crs
 from rxcore.geometry.grid import Floats, Grid
+from rxcore.geometry.refinement import MAP_TILES, Focus, points_over
 from rxcore.io.rasters import ElevationFile, filled
+from rxcore.io.terrain import TerrainFile
 from rxcore.runtime import limits
 from rxcore.runtime.errors import InputError
 from rxcore.runtime.events import note, warn
@@ -27,7 +29,7 @@ _TILE_CELLS = 2048
 
 
 def footprints_from_surface(
-    surface: ElevationFile, terrain: ElevationFile | None
+    surface: ElevationFile, terrain: TerrainFile | None
 ) -> gpd.GeoDataFrame:
     """Return what stands on the ground as polygons with `height_m`.
 
@@ -43,6 +45,8 @@ def footprints_from_surface(
     ground_m = None
     if terrain is not None:
         ground, ground_m = terrain.terrain(crs, grid.bounds), np.empty_like(top_m)
+        places = points_over(ground, grid.bounds)
+        ground = terrain.refined(ground, crs, Focus("surface", *places, MAP_TILES))
         for tile in grid.tiles(_TILE_CELLS):
             ground_m[grid.slices(tile)] = ground.at(*tile.centres())
     height_m = np.nan_to_num(_above_ground(name, top_m, ground_m, grid))

@@ -3,8 +3,7 @@ import pytest
 
 from rxcore import InputError
 from rxcore.geometry.crs import parse_crs, transform
-from rxcore.io import rasters
-from rxcore.io.rasters import ElevationFile
+from rxcore.io.terrain import TerrainFile
 from tests.files import NORTH, UTM, WEST, raster, saved
 
 WORKING = parse_crs(UTM)
@@ -26,7 +25,7 @@ def sloping(path, crs=UTM, step=10, scale=1, change=lambda values: None, **optio
 
 
 def error_m(path, unit=None):
-    return abs(ElevationFile(path, unit).terrain(WORKING).at(X, Y) - slope_m(X, Y)).max()
+    return abs(TerrainFile(path, unit).terrain(WORKING).at(X, Y) - slope_m(X, Y)).max()
 
 
 @pytest.mark.parametrize(("crs", "step"), [(UTM, 10), (4326, 0.0002), (3857, 15), (3035, 10)])
@@ -39,7 +38,7 @@ def test_feet_are_stated_by_the_file_or_the_user(tmp_path):
     path = sloping(tmp_path / "b.tif", FEET, 30, scale=1 / 0.3048)
     assert error_m(path, "ft") < 0.02
     with pytest.raises(InputError, match=r"feet or in metres.*--terrain-unit"):
-        ElevationFile(path)
+        TerrainFile(path)
 
 
 @pytest.mark.parametrize(
@@ -50,22 +49,15 @@ def test_nodata_is_filled_whether_declared_or_not(tmp_path, marker, nodata):
         values[22:28, 22:28] = values[:, 80:] = marker
 
     path = sloping(tmp_path / "dem.tif", change=punch, nodata=nodata)
-    terrain = ElevationFile(path).terrain(WORKING)
+    terrain = TerrainFile(path).terrain(WORKING)
     assert error_m(path) < 0.5
     assert terrain.at(WEST + 990, NORTH - 505) == pytest.approx(slope_m(WEST + 795, NORTH - 505))
 
 
-def test_a_huge_raster_is_coarsened_and_not_cut(tmp_path, monkeypatch):
-    monkeypatch.setattr(rasters, "_TERRAIN_CELLS", 400)
-    terrain = ElevationFile(path := sloping(tmp_path / "dem.tif")).terrain(WORKING)
-    assert (terrain.grid.shape, terrain.grid.resolution_m) == ((20, 20), 50)
-    assert error_m(path) < 0.5
-
-
 def test_what_is_not_terrain_is_refused(tmp_path):
     with pytest.raises(InputError, match="no CRS"):
-        ElevationFile(raster(tmp_path / "a.tif", np.ones((4, 4)), crs=None))
+        TerrainFile(raster(tmp_path / "a.tif", np.ones((4, 4)), crs=None))
     with pytest.raises(InputError, match="no elevations"):
-        ElevationFile(raster(tmp_path / "b.tif", np.full((4, 4), -9999))).terrain(WORKING)
+        TerrainFile(raster(tmp_path / "b.tif", np.full((4, 4), -9999))).terrain(WORKING)
     with pytest.raises(InputError, match="cannot be read as a raster"):
-        ElevationFile(saved(tmp_path, "not a raster", "c.tif"))
+        TerrainFile(saved(tmp_path, "not a raster", "c.tif"))

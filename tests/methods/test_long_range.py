@@ -22,6 +22,7 @@ from rxcore.propagation.long_range import MODELS
 from rxcore.radio.antenna import Antenna
 from rxcore.radio.transmitter import Transmitter
 from tests.files import messages
+from tests.terrains import nested
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*outside that range")
 
@@ -201,3 +202,18 @@ def test_a_range_is_named_once(name):
 def test_bad_options_are_refused_when_fitting(name, options, words):
     with pytest.raises(rxcore.InputError, match=words):
         predictor(name, covered(TREES), **options)
+
+
+def test_a_smooth_hill_casts_the_same_shadow_on_any_grid(name):
+    def hill_m(x, _):
+        return 80 * np.exp(-(((x - 2000) / 500) ** 2))
+
+    grids = [Grid.from_bounds((-300, -60, 6000, 60), cell_m) for cell_m in (30, 10, 3, 1)]
+    terrains = [Terrain(grid, hill_m(*grid.centres())) for grid in grids]
+    x = np.linspace(2600, 5500, 30)
+    coarse_db, *others_db = (
+        loss_db(name, Environment(terrain=terrain), x, 0 * x)
+        for terrain in (*terrains, nested(hill_m, 0, 0))
+    )
+    assert (coarse_db - loss_db(name, Environment(), x, 0 * x)).min() > 10
+    assert abs(others_db - coarse_db).max() < 1

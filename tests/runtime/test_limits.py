@@ -36,7 +36,7 @@ def test_layers_over_a_limit_are_refused(tmp_path, monkeypatch):
     for layers in (
         {"buildings": tmp_path / "town.gpkg"},
         {"buildings": elevations},
-        {"terrain": elevations},
+        {"buildings": blocks(1, height=9), "terrain": elevations},
     ):
         with pytest.raises(rxcore.InputError, match="over the limit of 2"):
             rxcore.Scene.from_files(**layers)

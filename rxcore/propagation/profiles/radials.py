@@ -151,8 +151,8 @@ def sweep(
         return
     clutter_m = clutter_step_m(environment) if with_clutter else math.inf
     with_clutter = math.isfinite(clutter_m)
-    finest_m = min(sampling.ground_step_m(environment.terrain), clutter_m)
-    distance_m, lookup = sampling.sample_distances(finest_m, receivers.range_m.max())
+    rings = sampling.ground_rings(environment.terrain, x, y)
+    distance_m, lookup = sampling.sample_distances(rings, receivers.range_m.max(), clutter_m)
     radial = np.empty(len(receivers.range_m), np.int32)
     if environment.terrain is None and not with_clutter:
         radial[:] = np.arange(len(radial)) // _RECEIVERS_PER_FLAT_RADIAL % _MOST_RADIALS

@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rxcore.geometry.grid import Floats, Grid, Integers
-from rxcore.geometry.terrain import Terrain
+from rxcore.geometry.terrain import TILE_CELLS, Terrain
+from rxcore.propagation.height_field import HeightField, height_at_position, position, terrain_field
 from rxcore.propagation.profiles.profile import lookup_table
 from rxcore.runtime import memory
 from rxcore.runtime.kernels import kernel
@@ -18,6 +19,9 @@ from rxcore.runtime.kernels import kernel
 _FLAT_STEP_M = 32.0
 # The spacing of samples grows as their distance over this.
 RANGE_IN_STEPS = 512
+
+# From the mast outward: a distance, and the spacing of the finest ground out to it.
+Rings = tuple[tuple[float, float], ...]
 
 
 class Fan(NamedTuple):
@@ -44,9 +48,22 @@ class RasterView(NamedTuple):
         return cls(float(grid.west), float(grid.north), float(grid.resolution_m), values)
 
 
-def ground_step_m(terrain: Terrain | None) -> float:
-    """Return the spacing of samples that resolves the terrain."""
-    return terrain.grid.resolution_m if terrain else _FLAT_STEP_M
+def ground_step_m(terrain: Terrain) -> float:
+    """Return the spacing of the terrain's finest samples."""
+    return terrain.spacing_m(terrain.tiles.finest_level)
+
+
+def ground_rings(terrain: Terrain | None, x: float, y: float) -> Rings:
+    """Return how far from a mast each of the terrain's levels reaches, with its spacing."""
+    if terrain is None:
+        return ((math.inf, _FLAT_STEP_M),)
+    rings, keys, mast = [], terrain.tiles.keys, terrain.position(x, y)
+    for level in range(terrain.tiles.finest_level, 0, -1):
+        spacing_m = terrain.spacing_m(level)
+        apart = abs(keys[keys[:, 0] == level, 1:] + 0.5 - mast * 2**level / TILE_CELLS) + 0.5
+        # In whole tiles, so that masts near each other share their distances.
+        rings.append((math.ceil(np.hypot(*apart.T).max()) * TILE_CELLS * spacing_m, spacing_m))
+    return (*rings, (math.inf, terrain.grid.resolution_m))
 
 
 def step_m(finest_m: float, distance_m: float) -> float:
@@ -59,17 +76,24 @@ def step_m(finest_m: float, distance_m: float) -> float:
     return min(grown_m, max(distance_m / 8, 1.0))
 
 
-def sample_distances(finest_m: float, reach_m: float) -> tuple[Floats, Integers]:
-    """Return distances from 0 to beyond a reach, on which they do not depend, and their lookup."""
+def sample_distances(
+    rings: Rings, reach_m: float, clutter_m: float = math.inf
+) -> tuple[Floats, Integers]:
+    """Return distances from 0 to beyond a reach, on which they do not depend, and their lookup.
+
+    They lie no closer than resolves the ground in each ring, or the clutter if that is finer.
+    """
     rounded_m = 4.0 ** math.ceil(math.log(max(reach_m, 1.0), 4))
 
     def lay_out() -> tuple[Floats, Integers]:
         distance_m = [0.0]
-        while distance_m[-1] <= 1.01 * rounded_m:
-            distance_m.append(distance_m[-1] + step_m(finest_m, distance_m[-1]))
+        for until_m, spacing_m in rings:
+            finest_m = min(spacing_m, clutter_m)
+            while distance_m[-1] <= min(until_m, 1.01 * rounded_m):
+                distance_m.append(distance_m[-1] + step_m(finest_m, distance_m[-1]))
         return np.array(distance_m), lookup_table(np.array(distance_m))
 
-    return memory.cached(("sample distances", finest_m, rounded_m), lay_out)
+    return memory.cached(("sample distances", rings, clutter_m, rounded_m), lay_out)
 
 
 def ground_along(terrain: Terrain | None, fan: Fan) -> Floats:
@@ -77,28 +101,19 @@ def ground_along(terrain: Terrain | None, fan: Fan) -> Floats:
     if terrain is None:
         return np.zeros(fan.starts[-1])
     ground_m = np.empty(fan.starts[-1])
-    _interpolate(RasterView.of(terrain.grid, terrain.elevation_m), fan, ground_m)
+    _interpolate(terrain_field(terrain), fan, ground_m)
     return ground_m
 
 
 @kernel
-def _interpolate(raster: RasterView, fan: Fan, out: Floats) -> None:
-    values, per_m = raster.values, 1 / raster.cell_m
-    last_row, last_column = values.shape[0] - 1, values.shape[1] - 1
-    mast_row, mast_column = (raster.north - fan.y) * per_m, (fan.x - raster.west) * per_m
+def _interpolate(field: HeightField, fan: Fan, out: Floats) -> None:
+    row, column = position(field, fan.x, fan.y)
     for radial in range(len(fan.east)):
-        down, across = -fan.north[radial] * per_m, fan.east[radial] * per_m
+        down, across = -fan.north[radial] * field.cells_per_m, fan.east[radial] * field.cells_per_m
         ground_m = out[fan.starts[radial] : fan.starts[radial + 1]]
         for i in range(len(ground_m)):
-            row = min(max(mast_row - 0.5 + down * fan.distance_m[i], 0.0), last_row)
-            column = min(max(mast_column - 0.5 + across * fan.distance_m[i], 0.0), last_column)
-            top, left = np.uint32(row), np.uint32(column)
-            bottom, right = np.uint32(min(top + 1, last_row)), np.uint32(min(left + 1, last_column))
-            upper = values[top, left] + (column - left) * (values[top, right] - values[top, left])
-            lower = values[bottom, left] + (column - left) * (
-                values[bottom, right] - values[bottom, left]
-            )
-            ground_m[i] = upper + (row - top) * (lower - upper)
+            along_m = fan.distance_m[i]
+            ground_m[i] = height_at_position(field, row + down * along_m, column + across * along_m)
 
 
 @kernel

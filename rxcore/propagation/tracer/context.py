@@ -10,10 +10,10 @@ import numpy as np
 from rxcore.geometry.environment import Environment
 from rxcore.geometry.grid import Floats, Integers
 from rxcore.propagation.coefficients import TM, fresnel_table, reflection
+from rxcore.propagation.height_field import HeightField, height_at, height_field, terrain_field
 from rxcore.propagation.materials import permittivity
 from rxcore.propagation.p1812.inputs import Settings
 from rxcore.propagation.tracer.foliage import Canopy, canopy_of
-from rxcore.propagation.tracer.height_field import HeightField, height_at, height_field
 from rxcore.propagation.tracer.settings import TraceSettings
 from rxcore.propagation.tracer.walls import Walls, build_walls
 from rxcore.radio.transmitter import Mast
@@ -92,7 +92,7 @@ def trace_context(
 
 def _ground(environment: Environment) -> HeightField:
     terrain = environment.terrain
-    return height_field(terrain.elevation_m, terrain.grid) if terrain else height_field([[0.0]])
+    return terrain_field(terrain) if terrain else height_field([[0.0]])
 
 
 def _materials(environment: Environment) -> tuple[list[str], Integers]:
@@ -113,10 +113,11 @@ def ground_at(context: TraceContext, x: float, y: float) -> float:
 def ground_step_m(context: TraceContext, distance_m: float) -> float:
     """Return the spacing of terrain samples along a ray.
 
-    Half a cell misses no ridge, 4 m is the lattice's spacing, and 1 % of the distance makes the
-    number of samples grow with the logarithm of the range.
+    Half the finest cell misses no ridge, 4 m is the lattice's spacing, and 1 % of the distance
+    makes the number of samples grow with the logarithm of the range.
     """
-    return max(4.0, 0.5 / context.ground.cells_per_m, 0.01 * distance_m)
+    finest_per_m = context.ground.cells_per_m * context.ground.finest_per_cell
+    return max(4.0, 0.5 / finest_per_m, 0.01 * distance_m)
 
 
 @inlined

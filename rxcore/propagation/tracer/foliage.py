@@ -11,7 +11,7 @@ from scipy import ndimage
 
 from rxcore.geometry.environment import Environment
 from rxcore.geometry.grid import Floats, Grid, grown
-from rxcore.propagation.tracer.height_field import HeightField, height_field
+from rxcore.propagation.height_field import HeightField, height_field
 from rxcore.runtime.kernels import inlined, kernel
 
 # A small crown spans two cells. The limit on the side keeps each raster within 100 MB.
