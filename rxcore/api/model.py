@@ -15,7 +15,8 @@ from rxcore.api.coverage import Coverage, make_coverage
 from rxcore.api.inputs import Survey, points_of, survey_of, transmitters_of
 from rxcore.api.scene import Scene
 from rxcore.api.selection import TxChoice, chosen_ids, default_bounds, map_grid
-from rxcore.geometry.grid import Bounds
+from rxcore.geometry.grid import Bounds, Grid
+from rxcore.geometry.readings import Readings
 from rxcore.io.columns import listed
 from rxcore.io.measurements import parse_log
 from rxcore.io.model_file import write_model
@@ -77,13 +78,24 @@ class Model:
         if not ids <= self.survey.readings.keys():
             ids |= self.survey.readings.keys()
         masts = transmitters_of(self.scene, self.sites, ids, known=self.task.transmitters)
-        task = with_readings(replace(self.task, transmitters=masts), self.survey)
+        environment = self.scene.refined_for_readings(self.survey.readings.values()).environment
+        task = replace(self.task, environment=environment, transmitters=masts)
+        task = with_readings(task, self.survey)
         predictors = registry.get(self.method).fit(task)
         if not predictors:
             raise InputError(
                 f"{self.method} can predict none of these transmitters. Give their readings."
             )
         return replace(self, task=task, predictors=predictors)
+
+    def refined_for_map(self, grid: Grid) -> Model:
+        """Return the same fit with fine ground under a map: this model, if it has that."""
+        scene = replace(self.scene, environment=self.task.environment)
+        if (refined := scene.refined_for_map(grid)) is scene:
+            return self
+        task = replace(self.task, environment=refined.environment)
+        states = {tx_id: predictor.state() for tx_id, predictor in self.predictors.items()}
+        return replace(self, task=task, predictors=registry.get(self.method).restored(task, states))
 
     def predict_at(self, points: Any, threshold_dbm: float | None = None) -> pd.DataFrame:
         """Return `rx_dbm` and `std_db` for each row of `tx_id`, `lon` and `lat`, in their order.
@@ -123,6 +135,17 @@ class Model:
         readings = [task.readings[mast.tx_id] for mast in masts if mast.tx_id in task.readings]
         default = default_bounds(self.scene, masts, readings)
         grid = map_grid(self.scene, bounds, bounds_crs, resolution_m, default)
+        model = self if bounds is None else self.refined_for_map(grid)
+        return model._mapped(masts, readings, grid, map_options)
+
+    def _mapped(
+        self,
+        masts: list[Transmitter],
+        readings: list[Readings],
+        grid: Grid,
+        map_options: MapOptions,
+    ) -> Coverage:
+        task = self.task
         # A tile's key holds only the transmitters that shape it, so other changes leave it cached.
         measured = _only(task.transmitters, task.readings)
         # It holds their states too, since a restored fit may differ from a new one.

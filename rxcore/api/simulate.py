@@ -49,9 +49,10 @@ def simulate(
         raise InputError("A simulation has no standard deviation, so no probability. Fit a model.")
     sites = parse_sites(transmitters)
     scene = scene.anchored(sites)
-    environment, masts = scene.environment, transmitters_of(scene, sites, chosen_ids(tx, sites.ids))
+    masts = transmitters_of(scene, sites, chosen_ids(tx, sites.ids))
     quantity = simulated_quantity(masts)
     grid = map_grid(scene, bounds, bounds_crs, resolution_m, default_bounds(scene, masts))
+    environment = (scene if bounds is None else scene.refined_for_map(grid)).environment
 
     from rxcore.methods.simulation import Traced  # Late, so that a refusal does not wait for numba.
 

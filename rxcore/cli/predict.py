@@ -58,8 +58,8 @@ def predict(
     else:
         transmitters, readings = options.read_sites(table), options.read_log(measurements, log)
         layers = options.read_scene(scene).anchored(transmitters)
-        if area["bounds"]:  # Refuse a map that is too large before fitting, not after.
-            given_grid(layers, **area, resolution_m=mapping["resolution_m"])
+        # Refuse a map that is too large before fitting, not after.
+        grid = area["bounds"] and given_grid(layers, **area, resolution_m=mapping["resolution_m"])
         settings = options.fit_keywords(fitting) | tracing
         fitted = rxcore.fit(
             layers,
@@ -70,6 +70,8 @@ def predict(
             device=device,
             **settings,
         )
+        if grid:  # The saved model then holds this map's ground.
+            fitted = fitted.refined_for_map(grid)
     result = outputs.write(fitted.predict(tx=tx, threshold_dbm=threshold_dbm, **area, **mapping))
     if save_model:
         fitted.save(save_model)
