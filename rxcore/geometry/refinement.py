@@ -17,7 +17,7 @@ Key = tuple[int, int, int]  # A tile's level, row and column.
 # Places are rounded to blocks of this many of the source's cells, so that moving a mast a little
 # seldom changes the ground, and with it the key of every cache.
 _BLOCK_CELLS = 1024
-# The tracer samples the ground no more closely. A place that has this already asks for no more.
+# The tracer samples the ground no more closely. A place on a tile this fine asks for no more.
 FINE_ENOUGH_M = 4.0
 # At a distance d from a place the spacing is at most sqrt(wavelength d), the radius of the first
 # Fresnel zone at 1.2 GHz. Ground much narrower than that zone casts little shadow.
@@ -63,7 +63,8 @@ def missing_tiles(terrain: Terrain, focus: Focus) -> set[Key]:
     inside = terrain.grid.covers(focus.x, focus.y)
     x, y = focus.x[inside], focus.y[inside]
     enough_m = max(FINE_ENOUGH_M, focus.spacing_m, terrain.spacing_m(source_level))
-    coarse = terrain.resolution_at(x, y) > enough_m
+    found_m = terrain.resolution_at(x, y)
+    coarse = (found_m > enough_m) | (found_m == terrain.grid.resolution_m)
     cells = terrain.position(x[coarse], y[coarse]).clip(0) * 2**source_level
     blocks = _distinct(cells // _BLOCK_CELLS)
     kept, missing = _keys(terrain), set[Key]()

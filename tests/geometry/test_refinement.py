@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from rxcore.geometry.terrain import TILE_CELLS
+from rxcore.geometry.grid import Grid
+from rxcore.geometry.terrain import TILE_CELLS, Terrain, Tiles
 from rxcore.runtime.fingerprints import fingerprint
 from tests.terrains import coarse, nested, refined, rough_m
 
@@ -46,6 +47,12 @@ def test_a_small_move_changes_nothing():
     terrain = nested(rough_m, 300, -200)
     assert fingerprint(nested(rough_m, 380, -150)) == fingerprint(terrain)
     assert refined(terrain, rough_m, [1500, 1e6], [-200, np.inf]) is terrain
+
+
+def test_a_grid_of_4_m_is_refined_too():
+    terrain = Terrain(Grid(0, 400, 4.0, 100, 100), np.zeros((100, 100)), Tiles(2))
+    assert refined(terrain, rough_m, 200, 200).resolution_at(200, 200) == 1
+    assert refined(terrain, rough_m, 200, 200, spacing_m=4) is terrain
 
 
 def test_the_finest_levels_give_way_to_the_budget():
