@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from rxcore.propagation.normal import normal_deviate
+from rxcore.propagation.profiles.skyline import EARTH_RADIUS_M
 
-EARTH_RADIUS_KM = 6371.0
+EARTH_RADIUS_KM = EARTH_RADIUS_M / 1000
 # The effective earth radius that is exceeded for beta0 % of the time (eq. 7b).
 ANOMALOUS_RADIUS_KM = 3 * EARTH_RADIUS_KM
 # Relative permittivity, and conductivity in S/m (section 4.3.3).

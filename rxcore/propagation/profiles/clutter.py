@@ -20,7 +20,7 @@ from rxcore.runtime import memory
 # P.1812 takes no clutter at a profile's two ends, and its loss grows without limit as the next
 # point nears them. A class's height stands for a whole neighbourhood, so its clearing is wider.
 _PRISM_STEP_M, _PRISM_CLEARING_M = 2.0, 10.0
-_COVER_STEP_M = _COVER_CLEARING_M = 30.0
+_COVER_STEP_M = COVER_CLEARING_M = 30.0
 # Coastal land is low and near the sea, which terrain models put at zero.
 _SEA_LEVEL_M, _COASTAL_HEIGHT_M, _COASTAL_WIDTH_M = 0.5, 100.0, 50e3
 _ZONE_CELLS_A_SIDE = 1000
@@ -37,19 +37,25 @@ def clutter_step_m(environment: Environment) -> float:
     return _COVER_STEP_M if environment.land_cover else math.inf
 
 
+def cover_heights_m(environment: Environment, cover: LandCover) -> Integers:
+    """Return the height of each cell of a scene's land cover. Mapped buildings replace its own."""
+    buildings = environment.buildings
+    mapped = cover.grid.within(buildings.bounds) if len(buildings) else None
+    return memory.cached(("clutter", environment.fingerprint), lambda: cover.clutter_m(mapped))
+
+
 class Clutter:
     """The tallest of buildings, trees and land cover, on paths from a mast within some bounds."""
 
-    def __init__(self, environment: Environment, x: float, y: float, bounds: Bounds) -> None:
+    def __init__(
+        self, environment: Environment, x: float, y: float, bounds: Bounds, clearing_m: float | None
+    ) -> None:
         layers, cover, terrain = _prisms(environment), environment.land_cover, environment.terrain
-        self.clearing_m = _PRISM_CLEARING_M if layers else _COVER_CLEARING_M
+        self.clearing_m = clearing_m or (_PRISM_CLEARING_M if layers else COVER_CLEARING_M)
         self._rings = [ring for each in layers for ring in _rings(each, x, y, bounds)]
         self._zones = None
         if cover:
-            buildings = environment.buildings
-            mapped = cover.grid.within(buildings.bounds) if len(buildings) else None
-            key = environment.fingerprint
-            heights_m = memory.cached(("clutter", key), lambda: cover.clutter_m(mapped))
+            key, heights_m = environment.fingerprint, cover_heights_m(environment, cover)
             self._rings.append((0.0, math.inf, RasterView.of(cover.grid, heights_m)))
             if terrain:
                 self._zones = memory.cached(("zones", key), lambda: _zones(cover, terrain))

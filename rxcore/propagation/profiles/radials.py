@@ -10,7 +10,7 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -121,6 +121,28 @@ def single_path(distance_m: Floats, ground_m: Floats, clutter_m: Floats, zone: I
     )
 
 
+def paths_of(sector: Sector) -> Iterator[tuple[int, Sector]]:
+    """Yield the number of each of a sector's receivers, and its path as a sector of its own."""
+    for radial, start in enumerate(sector.starts[:-1].tolist()):
+        for receiver in sector.receivers[slice(*sector.receiver_starts[radial : radial + 2])]:
+            range_m = sector.range_m[receiver : receiver + 1]
+            samples = int(np.searchsorted(sector.distance_m, range_m[0])) + 1
+            own = slice(start, start + samples)
+            path = Sector(
+                sector.distance_m[:samples],
+                sector.lookup,
+                sector.ground_m[own],
+                sector.clutter_m[own],
+                sector.zone[own],
+                np.array([0, samples]),
+                np.zeros(1, np.int64),
+                np.arange(2),
+                range_m,
+                sector.clearing_m,
+            )
+            yield int(receiver), path
+
+
 def receivers_around(mast_x: float, mast_y: float, x: Floats, y: Floats) -> Receivers:
     """Return points, given as flat arrays, as seen from a mast. Its foot counts as 0.5 m off."""
     receivers = Receivers(np.empty(len(x), np.float32), np.empty(len(x)))
@@ -145,8 +167,12 @@ def sweep(
     receivers: Receivers,
     job: Callable[[Sector], None],
     with_clutter: bool = True,
+    clearing_m: float | None = None,
 ) -> None:
-    """Call `job`, on all cores, with sectors around x, y that hold each receiver once."""
+    """Call `job`, on all cores, with sectors around x, y that hold each receiver once.
+
+    Clutter within `clearing_m` of an antenna does not count. By default that suits P.1812.
+    """
     if not len(receivers.range_m):
         return
     clutter_m = clutter_step_m(environment) if with_clutter else math.inf
@@ -168,7 +194,7 @@ def sweep(
     starts = np.r_[0, np.cumsum(np.searchsorted(distance_m, reach_m) + 1)]
     receiver_starts = np.r_[0, np.cumsum(counts[used])]
     bounds = bounds_of(x + np.r_[0, east * reach_m], y + np.r_[0, north * reach_m])
-    clutter = Clutter(environment, x, y, bounds) if with_clutter else None
+    clutter = Clutter(environment, x, y, bounds, clearing_m) if with_clutter else None
 
     def sample_and_run(part: tuple[int, int]) -> None:
         first, end = part

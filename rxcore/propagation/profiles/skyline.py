@@ -22,6 +22,8 @@ from rxcore.runtime.kernels import Records, inlined, record
 # earlier. A block's first sample holds `bulge`, the most that the block rises above its chord.
 _SAMPLE = record("run rise bulge", "parent jump first skip")
 _BLOCK = 16
+EARTH_RADIUS_M = 6371e3
+STANDARD_RADIUS_M = 4 / 3 * EARTH_RADIUS_M  # The effective radius in the standard atmosphere.
 
 
 class Skyline(NamedTuple):
