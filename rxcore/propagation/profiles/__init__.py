@@ -6,4 +6,5 @@
 - `knife_edges`: the same for the tops of walls, where several edges count.
 - `sampling` and `clutter`: where the samples lie, and the scene's layers there.
 - `radials`: sorting receivers onto radials, and running a kernel over them sector by sector.
+- `section` and `clearance`: one path with its layers kept apart, and what blocks its Fresnel zone.
 """
