@@ -2,23 +2,18 @@
 
 from __future__ import annotations
 
-import base64
-import io
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import NamedTuple
 
-import jinja2
 import pandas as pd
-from matplotlib.figure import Figure
 
 from rxcore.geometry.grid import Floats, Grid
 from rxcore.methods import registry
 from rxcore.methods.comparison import Comparison
 from rxcore.radio.transmitter import Transmitter
 from rxcore.report.charts import curve_figure, residual_figure, scatter_figure
+from rxcore.report.html import data_url, filled
 from rxcore.report.plots import map_figure
-from rxcore.runtime.version import __version__
 
 Calibrations = Mapping[str, Mapping[str, Mapping[str, float]]]  # By method, tx_id and name.
 
@@ -40,7 +35,7 @@ def render(
     calibrations: Calibrations,
     warnings: Sequence[str],
 ) -> str:
-    """Return the page. The template escapes every value, so users' text stays text."""
+    """Return the page."""
     task, ranking = comparison.task, comparison.ranking
     blocked = {name: comparison.predictions[name, "blocked"] for name in ranking}
     label = f"{'Received power' if quantity == 'dBm' else quantity} (dBm)"
@@ -48,19 +43,18 @@ def render(
     for mast, rx_dbm, grid in maps:
         power = map_figure(rx_dbm, grid, buildings, [mast], [task.readings[mast.tx_id]], label)
         residuals = residual_figure(best[best.tx_id == mast.tx_id], grid.bounds, buildings, mast)
-        pictures.append((mast.tx_id, grid.resolution_m, _data_url(power), _data_url(residuals)))
-    environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
-    environment.filters.update(number=_number, heading=_heading, summary=registry.summary)
-    template = Path(__file__).with_name("page.html").read_text(encoding="utf-8")
-    return environment.from_string(template).render(
+        pictures.append((mast.tx_id, grid.resolution_m, data_url(power), data_url(residuals)))
+    return filled(
+        "page.html",
+        {"number": _number, "heading": _heading, "summary": registry.summary},
         comparison=comparison,
         task=task,
         scores=comparison.table.set_index(["method", "split"]).to_dict("index"),
         by_transmitter=comparison.rmse_by("tx_id"),
         readings=sum(map(len, task.readings.values())),
         pictures=pictures,
-        scatter=_data_url(scatter_figure(blocked)),
-        curve=_data_url(curve_figure(comparison.curve)),
+        scatter=data_url(scatter_figure(blocked)),
+        curve=data_url(curve_figure(comparison.curve)),
         calibrations={
             name: table
             for name in ranking
@@ -68,14 +62,7 @@ def render(
         },
         stated={mast.tx_id: vars(mast) for mast in task.transmitters},
         warnings=warnings,
-        version=__version__,
     )
-
-
-def _data_url(figure: Figure) -> str:
-    picture = io.BytesIO()
-    figure.savefig(picture, format="png", dpi=110, bbox_inches="tight")
-    return "data:image/png;base64," + base64.b64encode(picture.getvalue()).decode()
 
 
 def _number(value: float, pattern: str = "{:.1f}") -> str:
