@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from rxcore.api.coverage import Coverage, load_coverage
     from rxcore.api.evaluate import evaluate
     from rxcore.api.fitting import fit, load_model
+    from rxcore.api.link import Link, link
+    from rxcore.api.links import links
     from rxcore.api.model import Model
     from rxcore.api.pretrain import pretrain
     from rxcore.api.profile_loss import profile_loss
@@ -31,6 +33,7 @@ if TYPE_CHECKING:
 __all__ = [
     "Coverage",
     "InputError",
+    "Link",
     "Model",
     "RxcoreError",
     "RxcoreWarning",
@@ -39,6 +42,8 @@ __all__ = [
     "evaluate",
     "fetch_buildings",
     "fit",
+    "link",
+    "links",
     "listening",
     "load_coverage",
     "load_model",
@@ -54,11 +59,14 @@ __all__ = [
 
 _MODULES = {
     "Coverage": "api.coverage",
+    "Link": "api.link",
     "Model": "api.model",
     "Scene": "api.scene",
     "evaluate": "api.evaluate",
     "fetch_buildings": "io.osm",
     "fit": "api.fitting",
+    "link": "api.link",
+    "links": "api.links",
     "listening": "runtime.events",
     "load_coverage": "api.coverage",
     "load_model": "api.fitting",

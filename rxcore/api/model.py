@@ -163,13 +163,11 @@ class Model:
             sources.append(
                 Source(mast, predictor, fingerprint(basis, mast, states[mast.tx_id], taught))
             )
-        scale = quantity = self._quantity(masts)
-        levels = np.concatenate([[], *(each.rx_dbm for each in task.readings.values())])
-        if len(levels):
-            scale = link_budget.measured_scale(quantity, measured[0], levels)
+        quantity, scale = self.scales(masts)
         rx_height_m = task.settings.rx_height_m
         mapper = Mapper(task.environment, sources, grid, scale, rx_height_m, map_options)
-        settings = {"quantity": quantity, "readings": len(levels), **self._settings()}
+        count = sum(map(len, task.readings.values()))
+        settings = {"quantity": quantity, "readings": count, **self._settings()}
         return make_coverage(self.scene, mapper, settings, readings)
 
     def held_out(self, tx: TxChoice = None) -> gpd.GeoDataFrame:
@@ -220,6 +218,15 @@ class Model:
                 f"Choose from {', '.join(self.predictors)}, or fit again with it and its readings."
             )
         return list(_only(self.task.transmitters, set(ids)))
+
+    def scales(self, masts: list[Transmitter]) -> tuple[str, str]:
+        """Return the quantity of these transmitters' levels, and the one that sets their noise."""
+        quantity, readings = self._quantity(masts), self.task.readings
+        if not readings:
+            return quantity, quantity
+        levels = np.concatenate([each.rx_dbm for each in readings.values()])
+        first = _only(self.task.transmitters, readings)[0]
+        return quantity, link_budget.measured_scale(quantity, first, levels)
 
     def _quantity(self, masts: list[Transmitter]) -> str:
         if not self.task.readings:

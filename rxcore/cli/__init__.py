@@ -28,7 +28,7 @@ from rxcore.runtime.version import __version__
 
 COMMANDS = (
     *("demo", "simulate", "predict", "evaluate", "suggest", "contours", "export"),
-    *("profile_loss", "import_", "osm", "pretrain", "doctor"),
+    *("link", "links", "profile_loss", "import_", "osm", "pretrain", "doctor"),
 )
 EXIT_CODES = {"failure": 1, "usage": 2, "input": 2, "interrupted": 130}
 _GC_THRESHOLD = 50_000

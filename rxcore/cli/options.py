@@ -42,6 +42,13 @@ Mapping = Annotated[
     Values,
     Group("resolution_m", "indoor", "per_transmitter", "range_m", "noise_figure_db", "scheduler"),
 ]
+Assumed = Annotated[
+    Values,
+    Group(
+        *("tx_power_dbm", "bandwidth_mhz", "noise_figure_db", "required_snr_db"),
+        *("sensitivity_dbm", "k_factor"),
+    ),
+]
 MapFile = Annotated[Path, typer.Argument(metavar="MAP.tif", help="From simulate or predict.")]
 
 
@@ -87,13 +94,18 @@ def read_log(files: list[Path] | None, columns: Values) -> MeasurementLog | None
 
 
 def fit_keywords(fitting: Values) -> Values:
-    """Return the `Fitting` options as `fit` takes them. A VALUE is JSON, or else text."""
-    options: Values = _pairs("--option", fitting["option"])
+    """Return the `Fitting` options as `fit` takes them."""
+    options = method_options(fitting)
+    return {"seed": fitting["seed"], "augmentation": fitting["augmentation"], "options": options}
+
+
+def method_options(values: Values) -> Values:
+    """Return a method's own settings. The VALUE of an --option is JSON, or else text."""
+    options: Values = _pairs("--option", values["option"])
     for name, text in options.items():
         with contextlib.suppress(ValueError):
             options[name] = json.loads(text)
-    options |= {name: fitting[name] for name in _METHOD_OPTIONS if fitting[name]}
-    return {"seed": fitting["seed"], "augmentation": fitting["augmentation"], "options": options}
+    return options | {name: values[name] for name in _METHOD_OPTIONS if values.get(name)}
 
 
 def files_in(*groups: Values) -> list[Path]:

@@ -6,17 +6,11 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import rxcore
-from rxcore.cli import options
+from rxcore.cli import models, options
 from rxcore.cli.groups import Result
 from rxcore.cli.maps import MapOutputs
-from rxcore.cli.options import option, output
+from rxcore.cli.options import output
 from rxcore.io.outputs import LAYER, MODEL
-from rxcore.methods import registry
-from rxcore.runtime.errors import InputError
-from rxcore.runtime.options import OPTIONS
-
-# The option itself has no default, so that --model can refuse even the default method.
-_METHODS = f"By default {registry.DEFAULT}. One of: {', '.join(registry.SUMMARIES)}."
 
 
 def predict(
@@ -32,46 +26,30 @@ def predict(
     fitting: options.Fitting,
     device: str,
     tracing: options.Tracing,
-    method: Annotated[str | None, option("Fitting", "NAME", _METHODS)] = None,
-    model: Annotated[
-        Path | None, option("Fitting", "SITE.rxmodel", "Start from a saved model, not from files.")
-    ] = None,
+    method: models.Method = None,
+    model: models.SavedModel = None,
     save_model: Annotated[Path | None, output("SITE.rxmodel", "The fitted model.")] = None,
     residuals: Annotated[
         Path | None, output("POINTS.gpkg", "The readings with their held-out errors.")
     ] = None,
 ) -> Result:
     """Fit a model to readings, map it, and state its error on held-out readings."""
-    inputs = [*options.files_in(scene, table, fitting), *(measurements or []), model]
-    options.check_outputs(inputs, *outputs.files, (save_model, MODEL), (residuals, LAYER))
-    registry.check(method or registry.DEFAULT)
+    inputs = models.ModelInputs(
+        model, method, scene, table, measurements, log, fitting, tracing, device
+    )
+    options.check_outputs(inputs.files, *outputs.files, (save_model, MODEL), (residuals, LAYER))
+    inputs.check()
 
     from rxcore.api.selection import given_grid
     from rxcore.io.layer_writer import write_layer
     from rxcore.methods.evaluation import score
 
-    if model:
-        _refuse_changes(method, scene | table | fitting | tracing)
-        readings = options.read_log(measurements, log)
-        fitted = rxcore.load_model(model, device)
-        fitted = fitted if readings is None else fitted.update(readings)
-    else:
-        transmitters, readings = options.read_sites(table), options.read_log(measurements, log)
-        layers = options.read_scene(scene).anchored(transmitters)
-        # Refuse a map that is too large before fitting, not after.
-        grid = area["bounds"] and given_grid(layers, **area, resolution_m=mapping["resolution_m"])
-        settings = options.fit_keywords(fitting) | tracing
-        fitted = rxcore.fit(
-            layers,
-            transmitters,
-            readings,
-            method or registry.DEFAULT,
-            tx=tx,
-            device=device,
-            **settings,
-        )
-        if grid:  # The saved model then holds this map's ground.
-            fitted = fitted.refined_for_map(grid)
+    def grid_in(layers: rxcore.Scene) -> Any:
+        return area["bounds"] and given_grid(layers, **area, resolution_m=mapping["resolution_m"])
+
+    fitted = inputs.fitted(tx, grid_in)  # Refuse a map that is too large before fitting, not after.
+    if not model and (grid := grid_in(fitted.scene)):  # The saved model then holds its ground.
+        fitted = fitted.refined_for_map(grid)
     result = outputs.write(fitted.predict(tx=tx, threshold_dbm=threshold_dbm, **area, **mapping))
     if save_model:
         fitted.save(save_model)
@@ -86,15 +64,6 @@ def predict(
         "held_out": error,
         "calibration": fitted.calibration(),
     }
-
-
-def _refuse_changes(method: str | None, values: options.Values) -> None:
-    changed = ["method"] if method else []
-    changed += [name for name, value in values.items() if value != OPTIONS[name].default]
-    if flags := ", ".join(OPTIONS[name].flag for name in changed):
-        raise InputError(
-            f"A saved model holds its scene and settings. Leave out {flags}, or --model."
-        )
 
 
 def _state_error(error: dict[str, Any] | None, has_readings: bool) -> str:

@@ -13,7 +13,9 @@ GEOTIFF = (".tif", ".tiff")
 KMZ = (".kmz",)
 LAYER = (".gpkg", ".geojson", ".csv")
 MODEL = (".rxmodel",)
+PAGE = (".html",)
 PICTURE = (".png",)
+TABLE = (".csv",)
 
 
 def check_output(path: StrPath, suffixes: Collection[str], inputs: Iterable[StrPath] = ()) -> Path:

@@ -66,7 +66,7 @@ def fit(name: str, task: Task) -> dict[str, Predictor]:
     An offset fitted at those percentages would take back the margin that they stand for.
     """
     _refuse_misspelt(task.options)
-    environment = _with_class_heights(task.environment, task.options.get(_CLASS_HEIGHTS))
+    environment = environment_of(task)
     warned: set[str] = set()
 
     def path_gain(options: Mapping[str, Any], transmitter: Transmitter) -> PathPredictor:
@@ -86,7 +86,9 @@ def _refuse_misspelt(options: Mapping[str, Any]) -> None:
             raise InputError(f"There is no method option {name!r}. Is it {meant[0]}?")
 
 
-def _with_class_heights(environment: Environment, heights_m: Any) -> Environment:
+def environment_of(task: Task) -> Environment:
+    """Return the task's scene, with the heights that its options give the land cover's classes."""
+    environment, heights_m = task.environment, task.options.get(_CLASS_HEIGHTS)
     cover = environment.land_cover
     if heights_m is None:
         if cover and not cover.is_worldcover:

@@ -45,7 +45,7 @@ def version(name: str) -> int:
     That of BASELINE+LEARNER starts at 1 too, and rises with either part's.
     """
     check(name)
-    return 1 + sum(METHODS[part]["version"] - 1 for part in _parts(name))
+    return 1 + sum(METHODS[part]["version"] - 1 for part in parts(name))
 
 
 def get(name: str) -> Method:
@@ -54,8 +54,8 @@ def get(name: str) -> Method:
     from rxcore.methods.protocol import Method
 
     check(name)
-    if len(parts := _parts(name)) > 1:
-        baseline, learner = map(get, parts)
+    if len(names := parts(name)) > 1:
+        baseline, learner = map(get, names)
         return Method(partial(hybrid.fit, name, baseline, learner))
     module = import_module(f"rxcore.methods.{METHODS[name]['module']}")
     if name == "transfer":
@@ -64,5 +64,6 @@ def get(name: str) -> Method:
     return Method(partial(module.fit, name), getattr(module, "restore", None))
 
 
-def _parts(name: str) -> list[str]:
+def parts(name: str) -> list[str]:
+    """Return the baseline and the learner of a hybrid, or else the method alone."""
     return (HYBRID if name == "hybrid" else name).split("+")

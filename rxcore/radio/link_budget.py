@@ -10,6 +10,7 @@ import numpy as np
 from rxcore.geometry.grid import Floats
 from rxcore.radio.transmitter import Transmitter
 from rxcore.runtime.errors import InputError
+from rxcore.runtime.options import DEFAULTS
 
 CARRIER_POWER = "carrier power"
 PATH_GAIN = "path gain"
@@ -19,8 +20,12 @@ UNSTATED = "dBm"  # The quantity of a log that does not say what it measures.
 THERMAL_NOISE_DBM_PER_HZ = -174.0
 SUBCARRIER_HZ = 15e3
 # For a table that does not say: an LTE macro cell.
-USUAL_POWER_DBM = 43.0
-USUAL_BANDWIDTH_MHZ = 20.0
+USUAL_POWER_DBM = DEFAULTS["tx_power_dbm"]
+USUAL_BANDWIDTH_MHZ = DEFAULTS["bandwidth_mhz"]
+# Subcarriers fill this share of an LTE carrier: 1,200 of them in 20 MHz.
+_OCCUPIED_SHARE = 0.9
+# UMTS's pilot channel, whose power is the RSCP, usually has a tenth of the carrier's.
+_PILOT_DB = 10.0
 
 # A range ends where the median level in a town is this far under the noise.
 _UNDER_NOISE_DB = 6.0
@@ -47,6 +52,14 @@ def measured_scale(quantity: str, transmitter: Transmitter, rx_dbm: Floats) -> s
         return quantity
     too_weak = np.quantile(rx_dbm, 0.1) < noise_dbm(transmitter, CARRIER_POWER, 0)
     return RSRP if too_weak else CARRIER_POWER
+
+
+def carrier_over_level_db(transmitter: Transmitter, quantity: str) -> float:
+    """Return how far the whole carrier's power lies above a level. RSRP is one subcarrier's."""
+    if quantity != RSRP:
+        return _PILOT_DB if quantity == "RSCP" else 0.0
+    carrier_hz = (transmitter.bandwidth_mhz or USUAL_BANDWIDTH_MHZ) * 1e6
+    return 10 * math.log10(max(_OCCUPIED_SHARE * carrier_hz / SUBCARRIER_HZ, 1))
 
 
 def noise_dbm(transmitter: Transmitter, quantity: str, noise_figure_db: float) -> float:

@@ -18,7 +18,7 @@ SPEED_OF_LIGHT_M_S = 299_792_458.0
 DEFAULT_LATITUDE_DEG = 45.0
 # Carriers within this ratio form a band. Each is then within 4 % of the band's centre, which moves
 # the loss at an edge by 0.17 dB at most.
-_BAND_RATIO = 1.08
+BAND_RATIO = 1.08
 
 
 class Mast(NamedTuple):
@@ -101,7 +101,7 @@ def with_shared_bands(transmitters: Sequence[Transmitter]) -> tuple[Transmitter,
     band_mhz = {}
     for place, remaining in carriers_mhz.items():
         while remaining:
-            band = {mhz for mhz in remaining if mhz <= _BAND_RATIO * min(remaining)}
+            band = {mhz for mhz in remaining if mhz <= BAND_RATIO * min(remaining)}
             centre_mhz = (min(band) + max(band)) / 2 if len(band) > 1 else None
             band_mhz.update({(*place, mhz): centre_mhz for mhz in band})
             remaining -= band

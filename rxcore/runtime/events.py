@@ -39,6 +39,22 @@ def listening(listener: Listener) -> Iterator[None]:
         _listener.reset(token)
 
 
+@contextmanager
+def without_repeats() -> Iterator[None]:
+    """Pass on each warning of the block only once."""
+    outer, warned = _listener.get(), set()
+
+    def listener(event: Event) -> None:
+        if event["event"] == "warning":
+            if event["message"] in warned:
+                return
+            warned.add(event["message"])
+        outer(event)
+
+    with listening(listener):
+        yield
+
+
 def emit(event: Event) -> None:
     """Pass an event to the current listener."""
     _listener.get()(event)

@@ -9,6 +9,7 @@ from rxcore.runtime.errors import InputError
 MAX_TEXT_BYTES = 1_000_000_000
 MAX_READINGS = 10_000_000
 MAX_TRANSMITTERS = 100_000
+MAX_NODES = 1000  # They have half a million pairs, which take some minutes.
 MAX_FEATURES = 5_000_000
 MAX_TERRAIN_PIXELS = 4_000_000_000
 MAX_SURFACE_PIXELS = 200_000_000

@@ -25,13 +25,18 @@ def profile_loss_db(link: Link, path: Sector) -> float:
     return float(losses.total_db[0])
 
 
+def radius_at_m(environment: Environment, mast: Mast, link: Link) -> float:
+    """Return the earth's effective radius at the foot of a mast."""
+    return atmosphere(link, float(environment.ground_m([mast.x], [mast.y])[0]))[1]
+
+
 def losses_around(environment: Environment, mast: Mast, link: Link, receivers: Receivers) -> Losses:
     """Return the losses to points around a mast.
 
     The earth's radius depends a little on each path's mean height. So that paths can share a hull,
     which samples are their horizons is decided with the radius at the mast's foot.
     """
-    radius_m = atmosphere(link, float(environment.ground_m([mast.x], [mast.y])[0]))[1]
+    radius_m = radius_at_m(environment, mast, link)
     irregularity_m = irregularities_around(environment, mast, link, radius_m, receivers)
     losses = Losses.empty(len(irregularity_m))
     job = partial(fill_losses, link, radius_m, irregularity_m, losses)

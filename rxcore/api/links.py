@@ -1,0 +1,118 @@
+"""Who hears whom, as a layer of lines."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import shapely
+from scipy.sparse.csgraph import connected_components
+
+from rxcore.api.inputs import transmitters_of
+from rxcore.api.model import Model
+from rxcore.api.scene import Scene
+from rxcore.api.selection import TxChoice, chosen_ids
+from rxcore.io.columns import counted, listed
+from rxcore.io.site_table import SiteTable
+from rxcore.io.transmitters import parse_sites
+from rxcore.methods.long_range import environment_of
+from rxcore.planning import mesh
+from rxcore.propagation.long_range import MODELS
+from rxcore.radio.assumptions import Assumptions
+from rxcore.radio.transmitter import Transmitter
+from rxcore.runtime import events, limits
+from rxcore.runtime.errors import InputError
+from rxcore.runtime.options import DEFAULTS, OPTIONS, check_options
+
+
+def links(
+    model: Model,
+    nodes: Any = None,
+    tx: TxChoice = None,
+    *,
+    link_model: str | None = None,
+    least_margin_db: float = DEFAULTS["least_margin_db"],
+    **assumptions: Any,
+) -> gpd.GeoDataFrame:
+    """Return a line for each pair of nodes of which at least one hears the other.
+
+    The nodes are the model's site table, or the site table `nodes` in the model's scene. `tx`
+    selects among them. The loss is that of `link_model`, "p1812" or "itm": by default the model's
+    own method if it is one of those, and else P.1812. It is not calibrated, since readings near the
+    ground say little of a path between masts. `assumptions` are the fields of `Assumptions`.
+
+    `attrs` has the `model`, the `assumed` values, and the `groups` of nodes that two-way links
+    connect, largest first. docs/links.md lists the columns.
+    """
+    check_options(link_model=link_model, least_margin_db=least_margin_db)
+    assumed = Assumptions.of(assumptions)
+    name = link_model or (model.method if model.method in MODELS else DEFAULTS["path_model"])
+    sites, scene = model.sites, replace(model.scene, environment=model.task.environment)
+    if nodes is not None:
+        sites = parse_sites(nodes)
+        scene = scene.anchored(sites)
+    masts = _nodes(scene, sites, tx, model.task.transmitters if nodes is None else ())
+    environment = environment_of(replace(model.task, environment=scene.environment))
+    losses_db = mesh.basic_losses_db(environment, masts, _pairs(masts), name, model.task.options)
+    table = mesh.link_rows(environment, masts, losses_db, assumed, least_margin_db)
+    places = {mast.tx_id: (mast.x, mast.y) for mast in masts}
+    ends = [(places[a], places[b]) for a, b in zip(table.from_id, table.to_id, strict=True)]
+    lines = shapely.linestrings(np.reshape(ends, (-1, 2, 2)))
+    layer = gpd.GeoDataFrame(table.assign(model=name), geometry=lines, crs=model.scene.crs)
+    layer.attrs = {
+        "model": MODELS[name].title,
+        "assumed": _assumed(assumed, masts),
+        "groups": _groups(masts, table),
+    }
+    return layer
+
+
+def _nodes(
+    scene: Scene, sites: SiteTable, tx: TxChoice, known: Sequence[Transmitter]
+) -> tuple[Transmitter, ...]:
+    ids = chosen_ids(tx, sites.ids)
+    limits.check_size(sites.name, len(ids), limits.MAX_NODES, "nodes", "Choose some with --tx.")
+    masts = transmitters_of(scene, sites, ids, known)
+    if len(masts) < 2:
+        raise InputError(f"{sites.name}: links need two nodes, and there is only {masts[0].tx_id}.")
+    return masts
+
+
+def _pairs(masts: Sequence[Transmitter]) -> mesh.Mask:
+    pairs = mesh.possible_pairs(masts)
+    reason = "are in different bands, on one mast, or over 300 km apart"
+    if not pairs.any():
+        raise InputError(f"No two nodes can have a link: they {reason}. Check the site table.")
+    if left_out := (pairs.size - len(masts) - pairs.sum()) // 2:
+        events.note(f"Left out {counted(left_out, 'pair')} of nodes that {reason}.")
+    if unstated := [mast.tx_id for mast in masts if mast.power_dbm is None]:
+        events.warn(
+            f"The site table states no power for {listed(unstated)}, so it is assumed. "
+            f"Set it there, or with {OPTIONS['tx_power_dbm'].flag}."
+        )
+    return pairs
+
+
+def _assumed(assumed: Assumptions, masts: Sequence[Transmitter]) -> dict[str, float]:
+    """Return those of the assumptions that were used."""
+    by_noise = assumed.sensitivity_dbm is None
+    is_used = {
+        "tx_power_dbm": any(mast.power_dbm is None for mast in masts),
+        "bandwidth_mhz": by_noise and any(mast.bandwidth_mhz is None for mast in masts),
+        "noise_figure_db": by_noise,
+        "required_snr_db": by_noise,
+        "sensitivity_dbm": not by_noise,
+    }
+    return {name: value for name, value in vars(assumed).items() if is_used.get(name, True)}
+
+
+def _groups(masts: Sequence[Transmitter], table: pd.DataFrame) -> list[list[str]]:
+    ids, two_way = pd.Index([mast.tx_id for mast in masts]), table[table.hears == "both"]
+    graph = np.zeros((len(ids), len(ids)), bool)
+    graph[ids.get_indexer(two_way.from_id), ids.get_indexer(two_way.to_id)] = True
+    count, group = connected_components(graph, directed=False)
+    return sorted((ids[group == each].tolist() for each in range(count)), key=len, reverse=True)

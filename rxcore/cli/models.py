@@ -1,0 +1,75 @@
+"""The model of a command: a saved one, or one fitted to the files that the options name."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+import rxcore
+from rxcore.cli import options
+from rxcore.cli.options import Values, option
+from rxcore.methods import registry
+from rxcore.runtime.errors import InputError
+from rxcore.runtime.options import DEFAULTS, OPTIONS
+
+# The option itself has no default, so that --model can refuse even the default method.
+_METHODS = f"By default {registry.DEFAULT}. One of: {', '.join(registry.SUMMARIES)}."
+Method = Annotated[str | None, option("Fitting", "NAME", _METHODS)]
+SavedModel = Annotated[
+    Path | None, option("Fitting", "SITE.rxmodel", "Start from a saved model, not from files.")
+]
+
+
+@dataclass(frozen=True)
+class ModelInputs:
+    """The options of `predict` that make its model."""
+
+    model: Path | None
+    method: str | None
+    scene: Values
+    table: Values
+    measurements: list[Path] | None
+    log: Values
+    fitting: Values
+    tracing: Values
+    device: str = DEFAULTS["device"]
+
+    @property
+    def files(self) -> list[Path | None]:
+        named = options.files_in(self.scene, self.table, self.fitting)
+        return [*named, *(self.measurements or []), self.model]
+
+    def check(self) -> None:
+        """Refuse what can be refused before the engine is imported."""
+        registry.check(self.method or registry.DEFAULT)
+        if self.model:
+            refuse_changes(self.method, self.scene | self.table | self.fitting | self.tracing)
+
+    def fitted(
+        self, tx: list[str] | None, check_scene: Callable[[rxcore.Scene], Any] = lambda _: None
+    ) -> rxcore.Model:
+        """Load or fit the model. `check_scene` may refuse the scene before it is fitted."""
+        if self.model:
+            readings = options.read_log(self.measurements, self.log)
+            saved = rxcore.load_model(self.model, self.device)
+            return saved if readings is None else saved.update(readings)
+        sites = options.read_sites(self.table)
+        readings = options.read_log(self.measurements, self.log)
+        layers = options.read_scene(self.scene).anchored(sites)
+        check_scene(layers)
+        method, settings = self.method or registry.DEFAULT, options.fit_keywords(self.fitting)
+        return rxcore.fit(
+            layers, sites, readings, method, tx=tx, device=self.device, **settings, **self.tracing
+        )
+
+
+def refuse_changes(method: str | None, values: Values) -> None:
+    """Refuse the options that a saved model has settled."""
+    changed = ["method"] if method else []
+    changed += [name for name, value in values.items() if value != OPTIONS[name].default]
+    if flags := ", ".join(OPTIONS[name].flag for name in changed):
+        raise InputError(
+            f"A saved model holds its scene and settings. Leave out {flags}, or --model."
+        )

@@ -1,0 +1,126 @@
+"""The link budget between a mast and a terminal, line by line, in both directions.
+
+It is on the scale of the whole carrier's power. The path and both antennas are reciprocal, so the
+uplink has the downlink's gains and losses, with another power and another receiver.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from rxcore.mapping.probability import probability_above
+from rxcore.planning.levels import Terms
+from rxcore.radio.assumptions import Assumptions, TerminalAssumptions
+from rxcore.radio.link_budget import PATH_GAIN, carrier_over_level_db
+from rxcore.radio.transmitter import Transmitter
+
+# Where a value comes from.
+ASSUMED, STATED, MODELLED, FITTED, COMPUTED = "assumed", "site table", "model", "readings", ""
+
+
+class Line(NamedTuple):
+    """Losses are negative, so that the lines above `received` add up to it."""
+
+    key: str
+    item: str
+    downlink: float
+    uplink: float
+    unit: str
+    downlink_source: str
+    uplink_source: str
+
+
+def _line(key: str, item: str, values: ArrayLike, unit: str, *sources: str) -> Line:
+    """Return a line from one value and one source for both directions, or from one for each."""
+    downlink, uplink = np.broadcast_to(values, 2).tolist()
+    sources = sources or (COMPUTED,)
+    return Line(key, item, downlink, uplink, unit, sources[0], sources[-1])
+
+
+def budget(
+    terms: Terms, mast: Transmitter, scale: str, is_fitted: bool, assumed: TerminalAssumptions
+) -> pd.DataFrame:
+    """Return the lines by their `key`, without those that have no value in either direction.
+
+    `scale` is the quantity of `terms.level_dbm`, and `is_fitted` says whether readings set it.
+    """
+    power_dbm, (at_mast, terminal) = assumed.power_dbm(mast), assumed.uplink(mast)
+    to_carrier_db = carrier_over_level_db(assumed.completed(mast), scale)
+    to_carrier_db += power_dbm if scale == PATH_GAIN else 0.0
+    gain_db = terms.level_dbm + to_carrier_db - power_dbm + assumed.terminal_gain_dbi
+    powers_dbm = np.array([power_dbm, assumed.terminal_power_dbm])
+    received_dbm = powers_dbm + gain_db
+    needed_dbm = np.array([assumed.needed_dbm(mast), at_mast.needed_dbm(terminal)])
+    chances = probability_above(received_dbm - needed_dbm, np.array(terms.std_db), 0.0)
+    power_source = ASSUMED if mast.power_dbm is None else STATED
+    receivers = (assumed, mast), (at_mast, terminal)
+    sources = [COMPUTED if each.sensitivity_dbm is None else ASSUMED for each, _ in receivers]
+    lines = [
+        _line("power", "Transmit power", powers_dbm, "dBm", power_source, ASSUMED),
+        _line("mast_gain", "Mast antenna's gain on this path", terms.antenna_dbi, "dBi", MODELLED),
+        _line("free_space", "Free-space loss", -terms.free_space_db, "dB"),
+        *_further_lines(terms, to_carrier_db - power_dbm, is_fitted),
+        _line(
+            "terminal_gain", "Terminal antenna's gain", assumed.terminal_gain_dbi, "dBi", ASSUMED
+        ),
+        _line("received", "Received power", received_dbm, "dBm"),
+        _line("std", "Its standard deviation", terms.std_db, "dB", MODELLED),
+        *_noise_lines(receivers, mast.bandwidth_mhz is not None, assumed.uplink_bandwidth_mhz),
+        _line("sensitivity", "Sensitivity", needed_dbm, "dBm", *sources),
+        _line("margin", "Margin", received_dbm - needed_dbm, "dB"),
+        _line("chance", "Chance that the link closes", 100 * chances, "%"),
+    ]
+    table = pd.DataFrame(lines).set_index("key")
+    is_kept = table[["downlink", "uplink"]].notna().any(axis=1)
+    return table[is_kept | table.index.isin(["received", "margin"])]
+
+
+def _further_lines(terms: Terms, to_gain_db: float, is_fitted: bool) -> Iterator[Line]:
+    """Yield what lies between free space and the level. `to_gain_db` takes a level to a gain."""
+    calibration_db = terms.offset_db + to_gain_db
+    rest_db = terms.level_dbm + to_gain_db - terms.antenna_dbi + terms.free_space_db
+    if math.isnan(terms.excess_db):
+        yield _line("further", "Further loss and calibration", rest_db, "dB", FITTED)
+        return
+    yield _line("further", "Further loss on the path", -terms.excess_db, "dB", MODELLED)
+    if math.isnan(calibration_db):
+        item = "Learned correction and calibration"
+        yield _line("correction", item, rest_db + terms.excess_db, "dB", FITTED)
+        return
+    if terms.correction_db:
+        yield _line("correction", "Learned correction", terms.correction_db, "dB", MODELLED)
+    if is_fitted:
+        yield _line("calibration", "Calibration", calibration_db, "dB", FITTED)
+
+
+def _noise_lines(
+    receivers: tuple[tuple[Assumptions, Transmitter], ...],
+    is_stated: bool,
+    uplink_mhz: float | None,
+) -> Iterator[Line]:
+    """Yield how each sensitivity comes about, with NaN in a direction whose own is given."""
+    values = [
+        (
+            each.completed(carrier).bandwidth_mhz,
+            each.noise_figure_db,
+            each.noise_dbm(carrier),
+            each.required_snr_db,
+        )
+        if each.sensitivity_dbm is None
+        else (math.nan,) * 4
+        for each, carrier in receivers
+    ]
+    bandwidths, figures, noises, ratios = np.array(values, float).T
+    source = STATED if is_stated else ASSUMED
+    yield _line(
+        "bandwidth", "Bandwidth", bandwidths, "MHz", source, ASSUMED if uplink_mhz else source
+    )
+    yield _line("noise_figure", "Noise figure", figures, "dB", ASSUMED)
+    yield _line("noise", "Noise", noises, "dBm")
+    yield _line("required_snr", "Required SNR", ratios, "dB", ASSUMED)

@@ -1,0 +1,182 @@
+"""A fitted model's level at one point, taken apart into the terms of a link budget.
+
+Each method rests on a propagation model, its *reference*: its own, or the ray tracer for those that
+learn from simulations. The reference is run with the transmitter's antenna and with an isotropic
+one. What remains of the level is the transmitter's offset and, for a method that learns, a local
+correction. Methods that know only their readings have no reference.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from rxcore.geometry.grid import Floats
+from rxcore.methods import registry
+from rxcore.methods.long_range import environment_of
+from rxcore.methods.protocol import Predictor, Task
+from rxcore.propagation import mechanisms
+from rxcore.propagation.long_range import MODELS
+from rxcore.propagation.profiles.clearance import Clearance
+from rxcore.radio.antenna import Antenna
+from rxcore.radio.transmitter import Transmitter
+from rxcore.runtime.options import METHODS
+
+_TRACER = "simulation"
+# The modules whose methods are a propagation model plus an offset, and those that correct the
+# tracer's.
+_PHYSICAL, _LEARNED = ("simulation", "long_range", "empirical"), ("transfer", "paper")
+# A local correction stands partly for what the map lacks near the ground, such as cars and hedges.
+# That counts as a shadow of one standard deviation of the usual fading, which fades with the change
+# in height. 10 m is the height above the clutter at which P.1812 (section 4.7) has no spread left.
+_UNMAPPED_DB, _UNMAPPED_HEIGHT_M = 6.0, 10.0
+
+
+class Terms(NamedTuple):
+    """level = offset + antenna - free space - excess + correction. NaN is what a method lacks.
+
+    `offset_db` is the transmit power on the level's scale, calibration included.
+    """
+
+    level_dbm: float
+    std_db: float
+    antenna_dbi: float
+    free_space_db: float
+    excess_db: float = math.nan
+    correction_db: float = math.nan
+    offset_db: float = math.nan
+
+
+@dataclass(frozen=True, eq=False)
+class Level:
+    """The level of one of a fit's transmitters at a point, which is the far end of `path`."""
+
+    method: str
+    task: Task
+    predictors: Mapping[str, Predictor]
+    transmitter: Transmitter
+    x: float
+    y: float
+    path: Clearance
+
+    @property
+    def reference(self) -> str | None:
+        """The method whose propagation model lies under this one."""
+        baseline = registry.parts(self.method)[0]
+        module = METHODS[baseline]["module"]
+        return baseline if module in _PHYSICAL else _TRACER if module in _LEARNED else None
+
+    @property
+    def learns(self) -> bool:
+        """Whether the method is more than its reference and an offset."""
+        return self.method != self.reference
+
+    @property
+    def is_raised(self) -> bool:
+        """Whether the receiver is at another height than the model's."""
+        return self.path.rx_height_m != self.task.settings.rx_height_m
+
+    def terms(self) -> Terms:
+        """Return the model's own level at its own height, and at another the reference's there.
+
+        The offset holds at any height. The correction was learned for the shadow at the model's
+        height, so it shrinks with that shadow, and none is left for a drone in line of sight.
+        """
+        own_m, height_m = self.task.settings.rx_height_m, self.path.rx_height_m
+        estimate = self.predictors[self.transmitter.tx_id].at(*self.point)
+        level_dbm, std_db = (float(values[0]) for values in estimate)
+        if self.reference is None:
+            antenna_dbi = float(self.transmitter.gain_dbi(self._bearing_deg, self.path.down_deg[0]))
+            level_dbm = math.nan if self.is_raised else level_dbm
+            return Terms(level_dbm, std_db, antenna_dbi, self._free_space_db(height_m))
+        own_dbi, own_free_db, own_excess_db = own = self._reference_terms(own_m)
+        rest_db = level_dbm - own_dbi + own_free_db + own_excess_db
+        offset_db = self._offset_db() if self.learns or math.isnan(rest_db) else rest_db
+        correction_db = rest_db - offset_db if self.learns else 0.0
+        if not self.is_raised:
+            return Terms(level_dbm, std_db, *own, correction_db, offset_db)
+        antenna_dbi, free_db, excess_db = self._reference_terms(height_m)
+        if METHODS[self.reference]["module"] == "empirical":
+            # A formula's height gain has no bound: Hata's would be over 200 dB for a drone.
+            excess_db = max(excess_db, min(own_excess_db, 0.0))
+        unmapped_db = _UNMAPPED_DB * math.exp(-abs(height_m - own_m) / _UNMAPPED_HEIGHT_M)
+        kept = (max(excess_db, 0) + unmapped_db) / (max(own_excess_db, 0) + _UNMAPPED_DB)
+        correction_db = float(np.nan_to_num(correction_db * min(kept, 1.0)))
+        level_dbm = offset_db + antenna_dbi - free_db - excess_db + correction_db
+        return Terms(level_dbm, std_db, antenna_dbi, free_db, excess_db, correction_db, offset_db)
+
+    def shares(self) -> mechanisms.Shares:
+        """Return the reference's mechanisms, or nothing if it has none."""
+        task, mast = self._task_at(self.path.rx_height_m), self._aimed()
+        if self.reference == _TRACER:
+            return mechanisms.traced_shares(task.environment, mast, task.settings, self.x, self.y)
+        if self.reference not in MODELS:
+            return {}
+        place = mast.mast, self.path.rx_height_m, mast.latitude_deg
+        model = MODELS[self.reference](task.options, *place)
+        return mechanisms.path_shares(model, environment_of(task), self.x, self.y)
+
+    @property
+    def point(self) -> tuple[Floats, Floats]:
+        return np.array([self.x]), np.array([self.y])
+
+    @property
+    def _bearing_deg(self) -> float:
+        return math.degrees(math.atan2(self.x - self.transmitter.x, self.y - self.transmitter.y))
+
+    def _task_at(self, height_m: float) -> Task:
+        settings = replace(self.task.settings, rx_height_m=height_m)
+        return replace(self.task, readings={}, settings=settings)
+
+    def _free_space_db(self, height_m: float) -> float:
+        """Return 20 log10(4 pi d / wavelength) over the slant distance (ITU-R P.525)."""
+        path = self.path
+        rise_m = path.section.ground_m[-1] + height_m - path.ray_m[0]
+        return 20 * math.log10(4 * math.pi * math.hypot(path.length_m, rise_m) / path.wavelength_m)
+
+    def _reference_terms(self, height_m: float) -> tuple[float, float, float]:
+        """Return the antenna's gain over all paths, the free-space loss and the loss beyond it."""
+        aimed = replace(self._aimed(), tx_id="aimed", power_dbm=None)
+        isotropic = replace(aimed, tx_id="isotropic", antenna=Antenna.isotropic())
+        task = replace(self._task_at(height_m), transmitters=(aimed, isotropic))
+        gains = registry.get(str(self.reference)).fit(task)
+        aimed_db, isotropic_db = (
+            float(gains[each.tx_id].at(*self.point).rx_dbm[0]) for each in task.transmitters
+        )
+        free_db = self._free_space_db(height_m)
+        return aimed_db - isotropic_db, free_db, -isotropic_db - free_db
+
+    def _aimed(self) -> Transmitter:
+        """Return the transmitter with the sector that the readings show, if they show one."""
+        mast = self.transmitter
+        found = self.predictors[mast.tx_id].calibration()
+        if "beamwidth_deg" in found:
+            mast = replace(
+                mast, antenna=Antenna.sector(found["beamwidth_deg"], mast.antenna.peak_dbi)
+            )
+        return replace(
+            mast,
+            azimuth_deg=found.get("azimuth_deg", mast.azimuth_deg),
+            downtilt_deg=found.get("downtilt_deg", mast.downtilt_deg),
+        )
+
+    def _offset_db(self) -> float:
+        """Return the power plus the fitted offset: with no readings of its own, the others' median.
+
+        Where either power is unknown, two transmitters are taken to have the same.
+        """
+        own_dbm = self.transmitter.power_dbm
+        if not self.task.readings:
+            return own_dbm or 0.0
+        offsets_db = {}
+        for mast in (each for each in self.task.transmitters if each.tx_id in self.task.readings):
+            if "offset_db" in (found := self.predictors[mast.tx_id].calibration()):
+                power_dbm = mast.power_dbm if None in (own_dbm, mast.power_dbm) else own_dbm
+                offsets_db[mast.tx_id] = found["offset_db"] + (power_dbm or 0.0)
+        if not offsets_db:
+            return math.nan
+        return offsets_db.get(self.transmitter.tx_id, float(np.median([*offsets_db.values()])))

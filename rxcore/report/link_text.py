@@ -1,0 +1,232 @@
+"""A link in words, which the picture, the page and the command line share."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import pandas as pd
+
+from rxcore.planning.budget import ASSUMED
+from rxcore.planning.levels import Level, Terms
+from rxcore.propagation.long_range import MODELS
+from rxcore.propagation.profiles.clearance import CLEAR_SHARE, Clearance, Obstacle
+from rxcore.radio import link_budget
+from rxcore.radio.assumptions import TerminalAssumptions
+from rxcore.runtime.options import SITE_COLUMNS
+
+_TALLEST_M = SITE_COLUMNS["height_m"].maximum
+_ZONE = f"{100 * CLEAR_SHARE:.0f} % of the first Fresnel zone"
+_LEAST_SHARE = 0.005  # It would be shown as 0 %.
+
+
+def length(metres: float) -> str:
+    """Return a distance in the unit and with the digits that suit it."""
+    return f"{metres:.0f} m" if metres < 999.5 else f"{metres / 1000:.{1 + (metres < 1e4)}f} km"
+
+
+def height(metres: float) -> str:
+    """Return a height, with a decimal if it is small."""
+    return f"{metres:,.{int(abs(metres) < 20)}f} m"
+
+
+def needed(metres: float) -> str:
+    """Return an antenna's height, rounded up so that it does clear."""
+    step_m = 0.1 if metres < 20 else 1.0
+    rounded_m = math.ceil(metres / step_m) * step_m
+    return height(rounded_m) if metres <= _TALLEST_M else f"over {_TALLEST_M:,.0f} m"
+
+
+def reach(obstacle: Obstacle) -> str:
+    """Say how far an obstacle rises above the ray, or else into the part of the zone to clear."""
+    if obstacle.above_ray_m > 0:
+        return f"{height(obstacle.above_ray_m)} above the ray"
+    return f"{height(obstacle.intrusion_m)} too high"
+
+
+@dataclass(frozen=True, eq=False)
+class LinkReport:
+    """All that is known of a link. `scale` is the `quantity` as the budget takes it."""
+
+    level: Level
+    terms: Terms
+    shares: dict[str, float]
+    budget: pd.DataFrame
+    quantity: str
+    scale: str
+    assumed: TerminalAssumptions
+    lon: float
+    lat: float
+
+    @property
+    def path(self) -> Clearance:
+        return self.level.path
+
+    @cached_property
+    def obstacles(self) -> list[Obstacle]:
+        return self.path.obstacles()
+
+    @property
+    def title(self) -> str:
+        mast = self.level.transmitter
+        return (
+            f"{mast.tx_id} to {self.lon:.5f}, {self.lat:.5f}: "
+            f"{length(self.path.length_m)} at {mast.frequency_mhz:g} MHz"
+        )
+
+    @property
+    def closes(self) -> bool:
+        return bool((self.budget.loc["margin", ["downlink", "uplink"]] >= 0).all())
+
+    @property
+    def findings(self) -> list[str]:
+        """The level with its margins, the state of the path, and how to clear it."""
+        return [self._level(), *self._clearance()]
+
+    @property
+    def why_no_level(self) -> str:
+        level = self.level
+        if level.is_raised and math.isnan(self.terms.offset_db):
+            return (
+                f"{level.method} knows the level only at the height of its readings, "
+                f"{level.task.settings.rx_height_m:g} m. For {self.path.rx_height_m:g} m, fit "
+                "transfer, simulation, p1812 or itm."
+            )
+        return f"{level.method} gives no level at this point: no path or no reading reaches it."
+
+    def _level(self) -> str:
+        terms = self.terms
+        if math.isnan(terms.level_dbm):
+            return self.why_no_level
+        is_power = self.quantity in (link_budget.CARRIER_POWER, link_budget.UNSTATED)
+        name = "level" if is_power else self.quantity
+        spread = "" if math.isnan(terms.std_db) else f" ± {terms.std_db:.1f}"
+        unit = "dB" if self.quantity == link_budget.PATH_GAIN else "dBm"
+        down_db, up_db = self.budget.loc["margin", ["downlink", "uplink"]]
+        return (
+            f"The {name} is {terms.level_dbm:.1f}{spread} {unit} by {self.level.method}. "
+            f"The margin is {down_db:+.1f} dB on the downlink and {up_db:+.1f} dB on the uplink."
+        )
+
+    def _clearance(self) -> Iterator[str]:
+        path = self.path
+        if not self.obstacles:
+            where = length(path.section.distance_m[path.tightest])
+            yield f"Line of sight, and at least {path.least:.1f} Fresnel radii clear, at {where}."
+            return
+        worst, others = self.obstacles[0], len(self.obstacles) - 1
+        state = "No line of sight" if path.least < 0 else f"Line of sight, but {_ZONE} is not clear"
+        more = f", and {others} more" if others else ""
+        yield f"{state}: {worst.kind} at {length(worst.distance_m)}, {reach(worst)}{more}."
+        tx_m = max(each.tx_height_m for each in self.obstacles)
+        rx_m = max(each.rx_height_m for each in self.obstacles)
+        yield (
+            f"To clear {_ZONE}, the mast would need {needed(tx_m)} (now {path.tx_height_m:g}), "
+            f"or the terminal {needed(rx_m)} (now {path.rx_height_m:g})."
+        )
+
+    @property
+    def reference_title(self) -> str:
+        name = self.level.reference
+        return MODELS[name].title if name in MODELS else "the ray tracer"
+
+    @property
+    def mechanisms(self) -> str:
+        """One sentence on the shares, or on why there are none."""
+        if not self.shares:
+            return f"{self.level.method} tells no mechanisms apart here."
+        ranked = sorted(self.shares.items(), key=lambda item: -item[1])
+        parts = [f"{name.lower()} {100 * s:.0f} %" for name, s in ranked if s >= _LEAST_SHARE]
+        return f"Mechanisms, by {self.reference_title}: {'; '.join(parts)}."
+
+    @property
+    def notes(self) -> list[str]:
+        """What a reader must know of how the figures came about."""
+        return [*self._height_notes(), *self._scale_notes(), *self._scene_notes()]
+
+    def _height_notes(self) -> Iterator[str]:
+        level, path = self.level, self.path
+        if level.is_raised and not math.isnan(self.terms.level_dbm):
+            source = self.reference_title if self.shares else f"the formula of {level.reference}"
+            yield (
+                f"The model is for receivers at {level.task.settings.rx_height_m:g} m. The level "
+                f"at {path.rx_height_m:g} m is that of {source} there, with the model's calibration"
+                + (
+                    " and the part of its correction that the shadow keeps."
+                    if level.learns
+                    else "."
+                )
+            )
+        if (roof_m := path.section.building_m[-1]) > path.rx_height_m:
+            yield (
+                f"The point is inside a building {height(roof_m)} tall. The level is that in the "
+                "open air, with no entry loss. For the roof, give a greater height."
+            )
+
+    def _scale_notes(self) -> Iterator[str]:
+        mast, is_fitted = self.level.transmitter, bool(self.level.task.readings)
+        if to_carrier_db := link_budget.carrier_over_level_db(
+            self.assumed.completed(mast), self.scale
+        ):
+            taken = "" if self.scale == self.quantity else ", since they are too weak for a carrier"
+            yield (
+                f"The readings are {self.scale}{taken}. The budget is in the whole carrier's "
+                f"power, which is taken as {to_carrier_db:.1f} dB more."
+            )
+        if mast.power_dbm is None:
+            follows = (
+                "the calibration and the uplink follow" if is_fitted else "the downlink follows"
+            )
+            yield (
+                f"The site table states no power, so {self.assumed.tx_power_dbm:g} dBm is assumed, "
+                f"and {follows} that dB for dB."
+            )
+        if not is_fitted:
+            yield "With no readings, the level is not calibrated."
+
+    def _scene_notes(self) -> Iterator[str]:
+        terrain, point = self.level.task.environment.terrain, self.level.point
+        if terrain is None:
+            yield "There is no terrain model, so the ground is flat."
+        elif not terrain.grid.covers(*point).all():
+            yield "The point lies beyond the terrain model, whose edge's heights continue to it."
+        elif terrain.tiles.source_level:
+            spacing_m = terrain.resolution_at(*point)[0]
+            yield f"The terrain model is large, and is kept at {spacing_m:.3g} m under the point."
+        if self.path.section.cover_m.any() and self.level.reference not in MODELS:
+            yield "The land cover counts for the clearance. Only p1812 and itm take it as a loss."
+
+    @property
+    def rows(self) -> list[tuple[str, str, list[tuple[str, str]], str]]:
+        """The budget's lines: key, item, the value and source of each direction, and unit."""
+
+        def cell(value: float, unit: str, source: str) -> tuple[str, str]:
+            if math.isnan(value):
+                return "", ""
+            return {"MHz": f"{value:g}", "%": f"{value:.0f}"}.get(
+                unit, f"{round(value, 1) + 0:.1f}"
+            ), source
+
+        return [
+            (
+                key,
+                line["item"],
+                [
+                    cell(line[way], line.unit, line[f"{way}_source"])
+                    for way in ("downlink", "uplink")
+                ],
+                line.unit,
+            )
+            for key, line in self.budget.iterrows()
+        ]
+
+    @property
+    def table(self) -> str:
+        """The budget as plain text."""
+        lines = [f"{'':36}{'Downlink':>9} {'Uplink':>9}"]
+        for _, item, cells, unit in self.rows:
+            values = (f"{text:>9}{'*' if source == ASSUMED else ' '}" for text, source in cells)
+            lines.append(f"{item:36}{''.join(values)} {unit}")
+        return "\n".join([*lines, "* assumed", self.mechanisms])
