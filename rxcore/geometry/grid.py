@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from affine import Affine
@@ -170,6 +170,29 @@ class Grid:
                     rows[0] - row, columns[0] - column, rows[1] - rows[0], columns[1] - columns[0]
                 )
                 yield block, self.slices(shared), block.slices(shared)
+
+
+class Windows(NamedTuple):
+    """Many small grids of one shape, by the west and north of each."""
+
+    west: Floats
+    north: Floats
+    resolution_m: float
+    shape: tuple[int, int]
+
+    def centres(self) -> tuple[Floats, Floats]:
+        """Return the x and y of every cell centre, each of shape (windows, rows, columns)."""
+        x, y = Grid(0.0, 0.0, self.resolution_m, *self.shape).centres()
+        return self.west[:, None, None] + x, self.north[:, None, None] + y
+
+    def padded(self, cells: int) -> Windows:
+        """Return the windows with a border of so many cells."""
+        border_m, (rows, columns) = cells * self.resolution_m, self.shape
+        shape = rows + 2 * cells, columns + 2 * cells
+        return Windows(self.west - border_m, self.north + border_m, self.resolution_m, shape)
+
+    def part(self, chosen: slice) -> Windows:
+        return self._replace(west=self.west[chosen], north=self.north[chosen])
 
 
 def grown(bounds: Bounds, margin_m: float) -> Bounds:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
-import threading
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property, partial
@@ -12,17 +10,14 @@ from typing import Any
 import numpy as np
 import shapely
 from numpy.typing import ArrayLike, NDArray
-from rasterio.features import rasterize
 
-from rxcore.geometry.grid import Bounds, Floats, Grid, Integers, Slices
+from rxcore.geometry.grid import Bounds, Floats, Grid, Integers, Slices, Windows
 from rxcore.runtime import memory
 from rxcore.runtime.fingerprints import fingerprint
 
-# The side of a cached raster block, and its limits in cells. Larger blocks need fewer calls of
-# rasterio, but cover more ground that is not needed.
+# The side of a cached raster block, and its limits in cells. Larger blocks need fewer searches of
+# the tree, but cover more ground that is not needed.
 _BLOCK_M, _BLOCK_CELLS = 512, (32, 256)
-# rasterio changes the warning filters while it runs, which two threads must not do at once.
-_rasterizing = threading.Lock()
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,15 +61,28 @@ class Prisms:
 
     def numbers(self, grid: Grid) -> Integers:
         """Return the index of the tallest prism over each cell centre, or -1."""
-        raster = np.full(grid.shape, -1, dtype=np.int32)
-        near = np.sort(self.tree.query(shapely.box(*grid.bounds)))
-        if len(near):
-            near = near[np.argsort(self.height_m[near], kind="stable")]
-            parts, owner = shapely.get_parts(self.footprints[near], return_index=True)
-            shapes = zip(_as_geojson(parts), near[owner], strict=True)
-            with _rasterizing:
-                rasterize(shapes, out=raster, transform=grid.transform)
-        return raster
+        corner = np.array([[grid.west], [grid.north]], float)
+        return self.numbers_in(Windows(*corner, grid.resolution_m, grid.shape))[0]
+
+    def numbers_in(self, windows: Windows) -> Integers:
+        """Return `numbers` for many windows at once, shape (windows, rows, columns)."""
+        from rxcore.geometry.scan_conversion import fill_polygons  # Reading needs no numba.
+
+        west, north, cell_m, (rows, columns) = windows
+        rasters = np.full((len(west), rows, columns), -1, np.int32)
+        boxes = shapely.box(west, north - rows * cell_m, west + columns * cell_m, north)
+        window, prism = self.tree.query(boxes)
+        if len(prism):
+            order = np.lexsort((prism, self.height_m[prism]))
+            parts, pair = shapely.get_parts(self.footprints[prism[order]], return_index=True)
+            _, points, starts = shapely.to_ragged_array(parts, include_z=False)
+            rings = np.ascontiguousarray(points), *(each.astype(np.int64) for each in starts)
+            jobs = np.column_stack([window[order][pair], np.arange(len(parts)), prism[order][pair]])
+            crossings = np.zeros((rows, columns + 1), np.uint8)
+            fill_polygons(
+                rings, jobs, np.column_stack([west, north]), float(cell_m), crossings, rasters
+            )
+        return rasters
 
     def burn(self, grid: Grid, values: Floats) -> Floats:
         """Return the value of the tallest prism over each cell centre, and zero elsewhere."""
@@ -112,14 +120,3 @@ class Vegetation(Prisms):
     """`loss_db_per_m` applies below the canopy. With None, or NaN, it follows the frequency."""
 
     loss_db_per_m: Floats | None = None
-
-
-def _as_geojson(polygons: NDArray[Any]) -> list[dict[str, Any]]:
-    """Convert in bulk, which is many times faster than asking each polygon."""
-    _, points, (ring_starts, polygon_starts) = shapely.to_ragged_array(polygons, include_z=False)
-    points = points.tolist()
-    rings = [points[start:end] for start, end in itertools.pairwise(ring_starts)]
-    return [
-        {"type": "Polygon", "coordinates": rings[start:end]}
-        for start, end in itertools.pairwise(polygon_starts)
-    ]

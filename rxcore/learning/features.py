@@ -9,12 +9,14 @@ from typing import Any
 
 import numpy as np
 import shapely
+from numpy.typing import NDArray
 
 from rxcore.geometry.environment import Environment
-from rxcore.geometry.grid import Floats, Grid
+from rxcore.geometry.grid import Floats, Grid, Windows
 from rxcore.propagation.atmosphere import air_db_per_m
 from rxcore.propagation.tiled_field import TiledField
 from rxcore.propagation.tracer import clusters, obstruction, path_gain
+from rxcore.propagation.tracer.far_points import FarPoints, is_far, trace_far
 from rxcore.propagation.tracer.lattice import LATTICE_M
 from rxcore.propagation.tracer.settings import TraceSettings
 from rxcore.propagation.tracer.simulation import channels_over, gain_over
@@ -85,15 +87,21 @@ class Site:
 
     def ground_db(self, ground_gain: Floats, x: Floats, y: Floats) -> Floats:
         """Return the gain of the bare ground and the air, which the baseline adds to free space."""
-        air_db = air_db_per_m(self.mast.frequency_mhz) * np.hypot(*self.offset_m(x, y))
+        east, north = self.offset_m(x, y)
+        air_db = air_db_per_m(self.mast.frequency_mhz) * np.sqrt(east**2 + north**2)
         return _decibels(ground_gain) - air_db
 
     def _excess_over(self, grid: Grid) -> Floats:
         x, y = grid.axes()
         gain_db = gain_over(self.environment, self._isotropic, self.settings, grid)
         ground = obstruction.ground_gain(Tracer(self.environment, self.mast, self.settings, grid))
-        baseline_db = self.free_space_db(x, y[:, None]) + self.ground_db(ground, x, y[:, None])
-        return _scaled(gain_db - baseline_db)
+        return self._excess(gain_db, ground, x, y[:, None])
+
+    def _excess(self, gain_db: Floats, ground_gain: Floats, x: Floats, y: Floats) -> Floats:
+        return _scaled(gain_db - self.free_space_db(x, y) - self.ground_db(ground_gain, x, y))
+
+    def _trace_far(self, x: Floats, y: Floats, indoors: NDArray[np.bool_]) -> FarPoints:
+        return trace_far(self.environment, self._isotropic, self.settings, x, y, indoors)
 
     def patches_over(self, grid: Grid) -> Floats:
         """Return the local branch's input, the scaled gain over the baseline, as (3, 3, *grid)."""
@@ -124,9 +132,15 @@ class Site:
             rows, columns = grid.cell_of(x, y)
             missing = (rows < 0) | (columns < 0) | (rows >= grid.rows) | (columns >= grid.columns)
             found[~missing] = cells[rows[~missing], columns[~missing]]
-        if missing.any():
+        far = missing & is_far(self.environment, self.mast, x, y)
+        if far.any():
+            indoors = self.environment.indoors_at(x[far], y[far], self.settings.rx_height_m)
+            paths, blocked = self._trace_far(x[far], y[far], indoors)
+            gain_db = _decibels(paths[:, : clusters.MECHANISMS].sum(axis=1))
+            found[far] = self._excess(gain_db, blocked[:, obstruction.GROUND_GAIN], x[far], y[far])
+        if (near := missing & ~far).any():
             field = TiledField(f"excess {self.fingerprint}", 1.0, self._excess_over)
-            found[missing] = field.cells(*field.grid.cell_of(x[missing], y[missing]))
+            found[near] = field.cells(*field.grid.cell_of(x[near], y[near]))
         return found
 
     def wide_over(self, grid: Grid) -> Floats:
@@ -145,19 +159,40 @@ class Site:
 
         def fill(block: Grid) -> None:
             where = grid.slices(block)
-            layers = self._layers(block, *(raster[where] for raster in rasters))
+            layers = self._layers(*block.centres(), *(raster[where] for raster in rasters))
             for channel, layer in zip(wide, layers, strict=True):
                 channel[where] = layer
 
         on_all_cores(fill, grid.tiles(_BLOCK_NODES))
         return wide
 
+    def wide_in(self, windows: Windows) -> Floats:
+        """Return `wide_over` for windows that are all far: (windows, channels, rows, columns)."""
+        (x, y), layers = (
+            windows.centres(),
+            (self.environment.buildings, self.environment.vegetation),
+        )
+        heights_m = [
+            np.append(each.height_m, 0).astype(np.float32)[each.numbers_in(windows)]
+            for each in layers
+        ]
+        traced = self._trace_far(
+            x.ravel(), y.ravel(), heights_m[0].ravel() > self.settings.rx_height_m
+        )
+        found = self._layers(x, y, *(each.reshape(*x.shape, -1) for each in traced), *heights_m)
+        return np.stack(np.broadcast_arrays(*found), axis=1, dtype=np.float32)
+
     def _layers(
-        self, grid: Grid, paths: Floats, blocked: Floats, height_m: Floats, canopy_m: Floats
+        self,
+        x: Floats,
+        y: Floats,
+        paths: Floats,
+        blocked: Floats,
+        height_m: Floats,
+        canopy_m: Floats,
     ) -> list[Any]:
         mast, terrain = self.mast, self.environment.terrain
         paths, blocked = np.moveaxis(paths, -1, 0).copy(), np.moveaxis(blocked, -1, 0).copy()
-        x, y = grid.centres()
         east, north = self.offset_m(x, y)
         range_m = np.maximum(np.sqrt(east**2 + north**2), 1.0)
         east, north = east / range_m, north / range_m

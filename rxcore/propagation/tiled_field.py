@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rxcore.geometry.grid import Floats, Grid, Integers
 from rxcore.runtime import disk, memory
@@ -15,6 +16,8 @@ from rxcore.runtime.fingerprints import fingerprint
 _TILE_M = 128
 # Missing tiles within one square of so many a side are computed together, which is cheaper.
 _BATCH_TILES = 8
+# A window costs as if it were so many tiles wider, for the margins and sources around it.
+_OVERHEAD_TILES = 1
 
 Tile = tuple[int, int]
 
@@ -57,6 +60,15 @@ class TiledField:
         found[np.concatenate(order)] = found.copy()
         return found
 
+    def are_sparse(self, rows: Integers, columns: Integers) -> NDArray[np.bool_]:
+        """Say which cells lie where under a quarter of the tiles of a batch are wanted."""
+        tiles, tile_of = np.unique(
+            rows // self._side + 1j * (columns // self._side), return_inverse=True
+        )
+        batches = tiles.real // _BATCH_TILES + 1j * (tiles.imag // _BATCH_TILES)
+        _, batch_of, counts = np.unique(batches, return_inverse=True, return_counts=True)
+        return (counts < _BATCH_TILES**2 / 4)[batch_of][tile_of]
+
     def over(self, window: Grid) -> Floats:
         """Return the values of a window of cells.
 
@@ -95,15 +107,30 @@ class TiledField:
 
     def _completed(self, tiles: Iterable[Tile], found: dict[Tile, Floats]) -> dict[Tile, Floats]:
         """Add the tiles that `found` lacks to it."""
-        if missing := [tile for tile in tiles if tile not in found]:
-            first, side = np.min(missing, axis=0), self._side
-            shape = (np.max(missing, axis=0) + 1 - first) * side
+        missing, side = np.array([tile for tile in tiles if tile not in found]), self._side
+        for group in _cheapest_groups(missing)[1] if len(missing) else ():
+            first = group.min(axis=0)
+            shape = (group.max(axis=0) + 1 - first) * side
             values = self.compute(self.grid.window(*(first * side).tolist(), *shape.tolist()))
-            for tile, (top, left) in zip(missing, (missing - first) * side, strict=True):
+            for (row, column), (top, left) in zip(
+                group.tolist(), (group - first) * side, strict=True
+            ):
                 part = values[top : top + side, left : left + side].copy()
-                found[tile] = memory.put(self._name(tile), part)
-                disk.store(self._name(tile), {"values": part})
+                found[row, column] = memory.put(self._name((row, column)), part)
+                disk.store(self._name((row, column)), {"values": part})
         return found
+
+
+def _cheapest_groups(tiles: Integers) -> tuple[int, list[Integers]]:
+    """Return a cost, and groups of tiles whose bounding windows cost least by halving."""
+    extent = np.ptp(tiles, axis=0) + 1
+    cost = int(np.prod(extent + _OVERHEAD_TILES))
+    if len(tiles) == extent.prod():
+        return cost, [tiles]
+    along = tiles[:, extent.argmax()]
+    is_low = along < along.min() + extent.max() // 2
+    (low_cost, low), (high_cost, high) = map(_cheapest_groups, (tiles[is_low], tiles[~is_low]))
+    return (low_cost + high_cost, low + high) if low_cost + high_cost < cost else (cost, [tiles])
 
 
 def grouped(rows: Integers, columns: Integers) -> dict[Tile, Integers]:

@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import shapely
+from rasterio.features import rasterize
 
 from rxcore.geometry.grid import Grid
 from rxcore.geometry.prisms import Buildings
@@ -21,6 +22,16 @@ def test_a_cell_takes_the_height_of_the_tallest_prism_over_its_centre():
 def test_a_point_names_the_tallest_prism_over_it():
     expected = [[0, 1, 1, -1, 2], [1, -1, 1, -1, -1], [1, 1, 1, -1, 2]]
     assert BUILDINGS.tallest_at(*GRID.centres()).tolist() == expected
+
+
+def test_cells_are_those_that_gdal_fills():
+    rng, grid = np.random.default_rng(0), Grid(3.3, 88.1, 0.7, 110, 95)
+    blobs = shapely.buffer(shapely.points(rng.uniform(-10, 90, (40, 2))), rng.uniform(1, 15, 40), 2)
+    shapes = shapely.symmetric_difference(blobs[:20], blobs[20:])
+    expected = rasterize(
+        zip(shapes, range(20), strict=True), grid.shape, -1, transform=grid.transform
+    )
+    assert np.array_equal(Buildings(shapes, np.arange(20.0)).numbers(grid), expected)
 
 
 def test_the_ground_is_open_away_from_all_prisms():

@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 import copy
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import torch
 
-from rxcore.geometry.grid import Floats, Grid, Integers
+from rxcore.geometry.grid import Floats, Grid, Integers, Windows
 from rxcore.learning.devices import torch_device
 from rxcore.learning.features import WIDE_M, Site
 from rxcore.learning.network import WIDTH, Network, halo
-from rxcore.methods.transfer.bilinear import interpolate_at
+from rxcore.methods.transfer.bilinear import interpolate_at, node_position
+from rxcore.methods.transfer.far_nodes import REACH_M, far_values
 from rxcore.methods.transfer.link_features import LinkFeatures
 from rxcore.propagation.tiled_field import TiledField
+from rxcore.propagation.tracer.far_points import is_far
 from rxcore.runtime import memory
 from rxcore.runtime.fingerprints import fingerprint
 from rxcore.runtime.threads import on_all_cores_with_torch
@@ -38,27 +41,54 @@ class SiteEncoder:
         key = fingerprint("trunk", self.site, [weights.numpy() for weights in trunk])
         return TiledField(key, WIDE_M, self._trunk_over)
 
+    @cached_property
+    def _on_device(self) -> Network:
+        """A copy goes to the GPU, since other threads may be using the head here."""
+        device = torch_device(self.device)
+        return self.network if device.type == "cpu" else copy.deepcopy(self.network).to(device)
+
+    def _trunk(self, wide: Floats, stretch: float = 1) -> Floats:
+        """Map (batch, channels, rows, columns) to `hidden_at`'s values within the halo."""
+        inputs, border = torch.from_numpy(wide[:, :-1]).to(torch_device(self.device)), halo(stretch)
+        hidden = self._on_device.trunk(inputs, stretch).half().cpu().numpy()
+        ground_db = wide[:, -1, border:-border, border:-border, None]
+        return np.concatenate([hidden, ground_db], axis=-1, dtype=np.float16)
+
     def _trunk_over(self, nodes: Grid) -> Floats:
-        device, stretch = torch_device(self.device), nodes.resolution_m / WIDE_M
-        # A copy goes to the GPU, since other threads may be using the head here.
-        network = self.network if device.type == "cpu" else copy.deepcopy(self.network).to(device)
+        stretch = nodes.resolution_m / WIDE_M
         padded = nodes.padded(halo(stretch))
         wide, found = self.site.wide_over(padded), np.empty((*nodes.shape, WIDTH + 1), np.float16)
-        found[..., WIDTH] = wide[-1][padded.slices(nodes)]
 
         def fill(block: Grid) -> None:
             rows, columns = padded.slices(block.padded(halo(stretch)))
-            inputs = torch.from_numpy(wide[None, :-1, rows, columns]).to(device)
-            found[nodes.slices(block)][..., :WIDTH] = (
-                network.trunk(inputs, stretch)[0].half().cpu().numpy()
-            )
+            found[nodes.slices(block)] = self._trunk(wide[None, :, rows, columns], stretch)[0]
 
         on_all_cores_with_torch(fill, nodes.tiles(_BLOCK_NODES))
         return found
 
+    def _trunk_in(self, windows: Windows) -> Floats:
+        padded = windows.padded(halo())
+        step = max(_BLOCK_NODES**2 // math.prod(padded.shape), 1)
+        parts = [padded.part(slice(n, n + step)) for n in range(0, len(windows.west), step)]
+        return np.concatenate(
+            on_all_cores_with_torch(lambda part: self._trunk(self.site.wide_in(part)), parts)
+        )
+
     def hidden_at(self, rows: Integers, columns: Integers) -> Floats:
-        """Return the trunk's output at nodes, and then `Site.ground_db`: (nodes, WIDTH + 1)."""
-        return self._trunk_tiles.cells(rows, columns)
+        """Return the trunk's output at nodes, and then `Site.ground_db`: (nodes, WIDTH + 1).
+
+        Beyond the rays, and where nodes are few, squares around them cost less than whole tiles.
+        """
+        site, tiles = self.site, self._trunk_tiles
+        margin_m = REACH_M + 2 * halo() * WIDE_M
+        far = is_far(site.environment, site.mast, *node_position(rows, columns), margin_m)
+        far &= tiles.are_sparse(rows, columns)
+        found = np.empty((len(rows), WIDTH + 1), np.float16)
+        if far.any():
+            found[far] = far_values(("far", tiles.key), self._trunk_in, rows[far], columns[far])
+        if not far.all():
+            found[~far] = tiles.cells(rows[~far], columns[~far])
+        return found
 
     def hidden_over(self, nodes: Grid) -> Floats:
         """Return `hidden_at` over the nodes for a grid, shape (rows, columns, WIDTH + 1)."""

@@ -90,7 +90,7 @@ def trace_lattice(
             ground.values[:] = ground_effects(
                 environment, mast, context.rx_height_m, *nodes.centres()
             )
-        flags[environment.buildings.heights_m(nodes) < context.rx_height_m] = _OUTDOORS
+        flags[~environment.indoors(nodes, context.rx_height_m)] = _OUTDOORS
         if nodes.resolution_m == LATTICE_M:
             _mark_walls(context, over_edge, flags)
 

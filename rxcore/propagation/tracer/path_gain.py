@@ -57,8 +57,7 @@ class PathGain(NamedTuple):
 
     def _sum(self, transmitter: Transmitter, out: Floats, in_db: bool) -> None:
         beam, cuts_db, layers = transmitter.beam, transmitter.antenna.cuts_db, out.shape[2]
-        scale_db = 20 * math.log10(transmitter.wavelength_m / (4 * math.pi))
-        scale_db += transmitter.antenna.peak_dbi
+        scale_db = _scale_db(transmitter)
 
         mast, air_db = transmitter.mast, Single(air_db_per_m(transmitter.frequency_mhz))
 
@@ -77,6 +76,18 @@ class PathGain(NamedTuple):
             out[self.grid.slices(block.grid)] = sums.values
 
         on_all_cores(fill, self.blocks)
+
+
+def channels_of(clusters: Clusters, transmitter: Transmitter, range_m: Floats) -> Floats:
+    """Return the channels of points at some ranges from the mast, shape (points, CHANNELS)."""
+    sums, scratch = np.zeros((len(range_m), CHANNELS), np.float32), np.empty_like(clusters.gain)
+    _add_clusters(clusters, transmitter.beam, transmitter.antenna.cuts_db, scratch, sums)
+    level_db = _scale_db(transmitter) - air_db_per_m(transmitter.frequency_mhz) * range_m
+    return sums * 10 ** (level_db.astype(np.float32)[:, None] / 10)
+
+
+def _scale_db(transmitter: Transmitter) -> float:
+    return 20 * math.log10(transmitter.wavelength_m / (4 * math.pi)) + transmitter.antenna.peak_dbi
 
 
 @kernel

@@ -11,6 +11,8 @@ from rxcore.geometry.environment import Environment
 from rxcore.geometry.grid import Floats, Grid
 from rxcore.geometry.prisms import Buildings
 from rxcore.propagation.tiled_field import TiledField
+from rxcore.propagation.tracer.clusters import MECHANISMS
+from rxcore.propagation.tracer.far_points import is_far, trace_far
 from rxcore.propagation.tracer.obstruction import obstruction
 from rxcore.propagation.tracer.path_gain import CHANNELS
 from rxcore.propagation.tracer.settings import TraceSettings
@@ -54,12 +56,22 @@ def gain_at(
     x: Floats,
     y: Floats,
 ) -> Floats:
-    """Return the gain in dB of the 1 m cells that hold the points. Their tiles are cached."""
-    if not len(x):
-        return np.empty(0)
-    compute = partial(gain_over, environment, transmitter, settings)
-    field = TiledField(gain_key(environment, transmitter, settings), 1.0, compute)
-    return field.cells(*field.grid.cell_of(x, y)).astype(float)
+    """Return the gain in dB of the 1 m cells that hold the points.
+
+    Within reach of the rays, their tiles are cached.
+    """
+    x, y = np.floor(x) + 0.5, np.ceil(y) - 0.5
+    gain_db, far = np.empty(x.shape), is_far(environment, transmitter.mast, x, y)
+    if far.any():
+        indoors = environment.indoors_at(x[far], y[far], settings.rx_height_m)
+        channels = trace_far(environment, transmitter, settings, x[far], y[far], indoors).channels
+        gain = channels[:, :MECHANISMS].sum(axis=1)
+        gain_db[far] = 10 * np.log10(np.where(gain > 0, gain, np.nan))
+    if not far.all():
+        compute = partial(gain_over, environment, transmitter, settings)
+        field = TiledField(gain_key(environment, transmitter, settings), 1.0, compute)
+        gain_db[~far] = field.cells(*field.grid.cell_of(x[~far], y[~far]))
+    return gain_db
 
 
 def gain_key(environment: Environment, transmitter: Transmitter, settings: TraceSettings) -> str:
@@ -74,3 +86,4 @@ def warm_up() -> None:
     transmitter, grid = Transmitter("", 0.0, 0.0, 5.0, 1000.0), Grid(0.0, 10.0, 1.0, 20, 30)
     gain_over(house, transmitter, TraceSettings(), grid)
     obstruction(Tracer(house, transmitter.mast, TraceSettings(), grid))
+    gain_at(house, transmitter, TraceSettings(), np.array([1e4]), np.zeros(1))

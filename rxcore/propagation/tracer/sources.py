@@ -53,7 +53,7 @@ def antenna_fans(environment: Environment, context: TraceContext) -> Records:
     fans = np.zeros(_ANTENNA_FANS, SOURCE)
     fans["x"], fans["y"], fans["z"] = context.x, context.y, context.z
     fans["low"], fans["wall_low"], fans["high"] = -STEEP, -STEEP, STEEP
-    fans["gain"], fans["reach"] = 1, MAX_RAY_M
+    fans["gain"], fans["reach"] = 1, MAX_RAY_M if len(context.walls.items) else 0
     fans["span"] = 2 * math.pi / _ANTENNA_FANS
     fans["first"] = fans["span"] * np.arange(_ANTENNA_FANS)
     fans["rays"] = _ANTENNA_RAYS // _ANTENNA_FANS // context.coarseness

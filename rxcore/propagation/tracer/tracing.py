@@ -91,7 +91,7 @@ class Tracer:
     def _path_gain(self, window: Grid, interiors: bool) -> PathGain:
         environment, context, rays = self._environment, self.context, self.rays
         (nodes, lattice), roofs_m = side_by_side(
-            lambda: self.lattice(window), lambda: environment.buildings.heights_m(window)
+            lambda: self.lattice(window), lambda: environment.roof_heights_m(window)
         )
         near = _touching(rays.boxes, window)
         boxes = rays.boxes[:, near]

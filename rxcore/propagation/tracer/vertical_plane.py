@@ -29,7 +29,8 @@ from rxcore.runtime.kernels import Records, Single, inlined
 # A wall reflects the over-roof ray back from up to this far: a wide square, and not open country.
 FAR_WALL_M = 100.0
 # Between these ranges the beams say what share of a cell sees the mast, and elsewhere its profile
-# does. Nearer, an aperture is wider than the beams' wedges can fill. Farther, the beams end.
+# does. Nearer, an aperture is wider than the beams' wedges can fill. Farther, the beams end. A
+# scene with no walls has none.
 _AT_MAST_M, _LAST_BEAM_M = 2.0, MAX_RAY_M - 10
 # The direct ray reflects off the mean slope of so much ground before the receiver. For a handset
 # within a kilometre or two of a mast, that holds the point of reflection.
@@ -59,7 +60,8 @@ def vertical_paths(
     outside = before - edges[before].indoors * indoors  # Indoors, leave the building itself out.
     gain, last = diffraction_gain(edges, outside, run, rise, context.wavelength_m)
     visible, ground_visible = min(beams[VISIBLE], 1.0), min(beams[GROUND_VISIBLE], 1.0)
-    if not _AT_MAST_M <= run <= _LAST_BEAM_M:
+    has_beams = len(context.walls.items) and _AT_MAST_M <= run <= _LAST_BEAM_M
+    if not has_beams:
         visible = 1.0 * (not last and effects[3] <= 0)
         ground_visible = visible * (context.reflections > 0)
 
@@ -80,7 +82,7 @@ def vertical_paths(
     if visible > 0.999 or not context.diffractions:
         return direct, bounce, obstructed, 0.0
 
-    if not last and outside == before and len(context.walls.items):
+    if not last and outside == before and has_beams:
         gain = min(gain, knife_edge_gain(0.0))  # The beams found a shadow that the radial misses.
     if context.mixed and context.reflections and outside == before:
         gain += _off_far_wall(context, edges, before, run, rise)

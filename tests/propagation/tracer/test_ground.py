@@ -71,6 +71,14 @@ def test_far_over_bare_ground_the_loss_is_that_of_p1812(hilly, distance_m):
 
 
 @pytest.mark.parametrize("height_m", [5, 40, 200])
+def test_a_level_raster_is_flat_ground_at_any_range(height_m):
+    grid, level = cells(1000, -250, 300_000, 250, 500), ground(lambda x, y: 700 + 0 * x, 30, 30)
+    flat_db = traced(town(), mast(height_m), grid)
+    assert abs(traced(town(terrain=level), mast(height_m), grid) - flat_db).max() < 0.5
+    assert np.diff(flat_db).max() < 0
+
+
+@pytest.mark.parametrize("height_m", [5, 40, 200])
 def test_a_map_of_open_ground_has_no_seam(height_m):
     gain_db = traced(town(), mast(height_m), cells(200, -2, 9000, 2, 4))[0]
     assert abs(np.diff(gain_db)).max() < 0.3
