@@ -61,8 +61,8 @@ class Prisms:
 
     def numbers(self, grid: Grid) -> Integers:
         """Return the index of the tallest prism over each cell centre, or -1."""
-        corner = np.array([[grid.west], [grid.north]], float)
-        return self.numbers_in(Windows(*corner, grid.resolution_m, grid.shape))[0]
+        west, north = np.array([[grid.west], [grid.north]], float)
+        return self.numbers_in(Windows(west, north, grid.resolution_m, grid.shape))[0]
 
     def numbers_in(self, windows: Windows) -> Integers:
         """Return `numbers` for many windows at once, shape (windows, rows, columns)."""
@@ -75,8 +75,14 @@ class Prisms:
         if len(prism):
             order = np.lexsort((prism, self.height_m[prism]))
             parts, pair = shapely.get_parts(self.footprints[prism[order]], return_index=True)
-            _, points, starts = shapely.to_ragged_array(parts, include_z=False)
-            rings = np.ascontiguousarray(points), *(each.astype(np.int64) for each in starts)
+            _, points, (ring_starts, polygon_starts) = shapely.to_ragged_array(
+                parts, include_z=False
+            )
+            rings = (
+                np.ascontiguousarray(points),
+                ring_starts.astype(int),
+                polygon_starts.astype(int),
+            )
             jobs = np.column_stack([window[order][pair], np.arange(len(parts)), prism[order][pair]])
             crossings = np.zeros((rows, columns + 1), np.uint8)
             fill_polygons(

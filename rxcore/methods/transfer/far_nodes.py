@@ -26,10 +26,10 @@ def far_values(
     `compute` returns an array of shape (windows, rows, columns, channels).
     """
     wanted = _numbered(rows, columns)
-    known, values = memory.peek(key) or (wanted[:0], None)
+    known, values = memory.peek(key) or (wanted[:0], np.empty(0))
     missing = ~np.isin(wanted, known)
     if missing.any():
-        numbers, parts = [known], [] if values is None else [values]
+        numbers, parts = [known], [values] if len(known) else []
         for squares in _squares(rows[missing], columns[missing]):
             found = compute(squares)
             x, y = squares.centres()

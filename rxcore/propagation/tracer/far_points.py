@@ -16,7 +16,7 @@ from rxcore.geometry.grid import Floats, Grid
 from rxcore.propagation.tracer.accumulation import PRIMARY_LAYERS
 from rxcore.propagation.tracer.clusters import DIRECT, OVER_ROOF, Clusters, append_cluster
 from rxcore.propagation.tracer.context import TraceContext, trace_context
-from rxcore.propagation.tracer.ground import ground_effects
+from rxcore.propagation.tracer.ground import EFFECTS, ground_effects
 from rxcore.propagation.tracer.lattice import LATTICE_M
 from rxcore.propagation.tracer.obstruction import MEASURES, measure
 from rxcore.propagation.tracer.over_roof import RoofProfiles
@@ -79,31 +79,25 @@ def _interpolated_effects(
 ) -> Floats:
     """Return the ground's effects as a map has them: bilinear between the lattice's nodes."""
     (rows, row_weights), (columns, column_weights) = Grid(0, 0, LATTICE_M, 1, 1).beside(x, y)
-    effects = np.float32(0)
+    effects = np.zeros((len(x), EFFECTS))
     for down, right in np.ndindex(2, 2):
         weight = row_weights[down] * column_weights[right]
         if weight.any():
             nodes = (columns[right] + 0.5) * LATTICE_M, -(rows[down] + 0.5) * LATTICE_M
             effects += weight[:, None] * ground_effects(environment, mast, rx_height_m, *nodes)
-    return np.ascontiguousarray(effects)
+    return effects
 
 
 @kernel
 def _trace(
-    context: TraceContext, profiles: RoofProfiles, points: tuple[Floats, Floats, Floats, Floats],
+    context: TraceContext, profiles: RoofProfiles, points: tuple[Floats, Floats, NDArray[np.bool_], Floats],
     no_beams: Floats, out: Clusters, measures: Floats,
 ) -> int:  # fmt: skip
     """Fill in the `vertical_paths` and the measures of points. Return the number of clusters."""
     (xs, ys, indoors, all_effects), count = points, 0
     for point in range(len(xs)):
         x, y, row = xs[point], ys[point], all_effects[point]
-        effects = (
-            np.float64(row[0]),
-            np.float64(row[1]),
-            np.float64(row[2]),
-            np.float64(row[3]),
-            np.float64(row[4]),
-        )
+        effects = row[0], row[1], row[2], row[3], row[4]
         direct, bounce, obstructed, _ = vertical_paths(
             context, profiles, x, y, indoors[point], no_beams, effects
         )
