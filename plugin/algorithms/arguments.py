@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from qgis.core import (
+    QgsCoordinateReferenceSystem,
     QgsMapLayer,
     QgsProcessingAlgorithm,
     QgsProcessingContext,
@@ -52,7 +53,7 @@ class _Reader:
 
 
 class SpatialInputs:
-    """The layers, extents and CRSs among the values, which must be read on the main thread.
+    """The layers, points, extents and CRSs among the values, which must be read on the main thread.
 
     QGIS caches each CRS for the whole process, but frees its PROJ object when the thread that made
     it ends, as a task's does after 30 idle seconds. Every layer that has taken that CRS from the
@@ -66,7 +67,7 @@ class SpatialInputs:
         context: QgsProcessingContext,
     ) -> None:
         self._reader = _Reader(algorithm, values, context)
-        # Both are by parameter name. Extents and CRSs are kept as words of the command line.
+        # Both are by parameter name. All but layers are kept as words of the command line.
         self.layers: dict[str, VectorSnapshot | RasterSnapshot] = {}
         self.words: dict[str, list[str]] = {}
         for parameter in filter(self._reader.is_set, algorithm.parameterDefinitions()):
@@ -86,6 +87,10 @@ class SpatialInputs:
                 sides = (box.xMinimum(), box.yMinimum(), box.xMaximum(), box.yMaximum())
                 crs_words = self._crs_words("ExtentCrs", parameter, f"{flag}-crs")
                 self.words[name] = [flag, *map(repr, sides), *crs_words]
+            elif kind == "point":
+                degrees = QgsCoordinateReferenceSystem("EPSG:4326")
+                point = algorithm.parameterAsPoint(values, name, context, degrees)
+                self.words[name] = [f"--lon={point.x()!r}", f"--lat={point.y()!r}"]
             elif kind == "crs":
                 self.words[name] = self._crs_words("Crs", parameter, flag)
 
@@ -151,7 +156,7 @@ class Arguments:
             return [flag] if changed else []
         if not self._reader.is_set(parameter):
             return []
-        if parameter.type() in ("extent", "crs"):
+        if parameter.type() in ("point", "extent", "crs"):
             return self._spatial.words[parameter.name()]
         return [f"{flag}={text}" if flag else text for text in self._texts(parameter) if text]
 

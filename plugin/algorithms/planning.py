@@ -6,7 +6,6 @@ from qgis.core import (
     QgsProcessing,
     QgsProcessingContext,
     QgsProcessingFeedback,
-    QgsProcessingParameterFile,
     QgsProcessingParameterFileDestination,
     QgsProcessingParameterRasterLayer,
     QgsProcessingParameterString,
@@ -93,13 +92,7 @@ class Suggest(Algorithm):
 
     def declare(self) -> list[Parameter]:
         return [
-            option(
-                QgsProcessingParameterFile,
-                "MODEL",
-                "Fitted model",
-                "Saved by “Predict coverage”.",
-                fileFilter=shared.MODEL_FILES,
-            ),
+            shared.saved_model(),
             declared("count"),
             layer("streets", LINES),
             declared("bounds"),

@@ -9,12 +9,13 @@ from ..bundle import NAME, PROVIDER_ID, icon
 from .base import Algorithm
 from .coverage import Evaluate, Predict, Simulate
 from .data import Example, Import, Osm
+from .links import Link, Links
 from .maintenance import Doctor, Pretrain, Setup
 from .planning import Contours, Export, Suggest
 
 ALGORITHMS = (
     *(Predict, Simulate, Evaluate),
-    *(Contours, Suggest, Export),
+    *(Link, Links, Contours, Suggest, Export),
     *(Import, Osm, Example),
     *(Setup, Doctor, Pretrain),
 )

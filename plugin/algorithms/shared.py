@@ -6,6 +6,7 @@ from typing import Any
 
 from qgis.core import (
     QgsProcessingParameterField,
+    QgsProcessingParameterFile,
     QgsProcessingParameterRasterLayer,
 )
 
@@ -39,9 +40,16 @@ def scene() -> list[Parameter]:
     ]
 
 
-def transmitters() -> list[Parameter]:
+def saved_model(optional: bool = False) -> Parameter:
+    kind, help_text = QgsProcessingParameterFile, "Saved by “Predict coverage”."
+    return option(
+        kind, "MODEL", "Fitted model", help_text, fileFilter=MODEL_FILES, optional=optional
+    )
+
+
+def transmitters(optional: bool = False, **overrides: Any) -> list[Parameter]:
     return [
-        layer("transmitters", ANY_VECTOR, optional=False),
+        layer("transmitters", ANY_VECTOR, optional=optional, **overrides),
         *advanced(*map(declared, ("tx", "transmitters_crs", "tx_field"))),
     ]
 

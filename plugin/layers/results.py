@@ -39,6 +39,7 @@ ROLES = {
     "coverage": Role("Map", lambda layer, result: _unfold_bands(layer, result["map"])),
     "contours": Role("Contours", styles.contours),
     "zones": Role("Coverage by zone", styles.zones),
+    "links": Role("Links", lambda layer, _: styles.links(layer)),
     "residuals": Role("Error at the readings", lambda layer, _: styles.residuals(layer)),
     "measurements": Role("Readings", lambda layer, _: styles.readings(layer)),
     "suggestions": Role("Where to measure next", lambda layer, _: styles.suggestions(layer)),

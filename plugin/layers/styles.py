@@ -16,9 +16,11 @@ from qgis.core import (
     QgsCategorizedSymbolRenderer,
     QgsColorRampLegendNodeSettings,
     QgsColorRampShader,
+    QgsFeatureRenderer,
     QgsFeatureRequest,
     QgsFillSymbol,
     QgsGraduatedSymbolRenderer,
+    QgsLineSymbol,
     QgsMarkerSymbol,
     QgsPalettedRasterRenderer,
     QgsPalLayerSettings,
@@ -181,8 +183,7 @@ def contours(layer: QgsVectorLayer, result: Json) -> None:
             QgsRendererCategory(level["threshold"], QgsFillSymbol.createSimple(fill), label)
         )
     renderer = QgsCategorizedSymbolRenderer("threshold", categories)
-    renderer.setOrderBy(QgsFeatureRequest.OrderBy([QgsFeatureRequest.OrderByClause("threshold")]))
-    renderer.setOrderByEnabled(True)
+    _draw_in_order(renderer, "threshold")
     layer.setRenderer(renderer)
 
 
@@ -195,6 +196,24 @@ def zones(layer: QgsVectorLayer, result: Json) -> None:
     labels = _range_labels(scale["breaks"], "{:.0%}", reach)
     _graduate(layer, shares[-len(result["levels"])], scale["breaks"], symbols, labels)
     layer.setOpacity(0.7)
+
+
+def links(layer: QgsVectorLayer) -> None:
+    """Colour each line by its weaker direction. Those that fail are dashed, and lie underneath."""
+    scale = COLOURS["margins"]
+    symbols = [
+        QgsLineSymbol.createSimple({"color": colour, "width": str(width_mm), "line_style": style})
+        for colour, width_mm, style in zip(scale["colours"], scale["widths_mm"], scale["styles"])
+    ]
+    labels = _range_labels(scale["breaks"], "{:g}", " dB of margin")
+    labels[0] = "Does not close both ways"
+    _graduate(layer, "margin_db", scale["breaks"], symbols, labels)
+    _draw_in_order(layer.renderer(), "margin_db")
+
+
+def _draw_in_order(renderer: QgsFeatureRenderer, field: str) -> None:
+    renderer.setOrderBy(QgsFeatureRequest.OrderBy([QgsFeatureRequest.OrderByClause(field)]))
+    renderer.setOrderByEnabled(True)
 
 
 def _dot(colour: str, size_mm: float, **shape: str) -> QgsMarkerSymbol:

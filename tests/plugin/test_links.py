@@ -1,0 +1,42 @@
+import json
+import math
+from pathlib import Path
+
+import processing
+import pytest
+from qgis.core import (
+    QgsCoordinateReferenceSystem,
+    QgsCoordinateTransform,
+    QgsProcessingException,
+    QgsVectorLayer,
+)
+
+
+def test_the_point_may_be_in_any_crs(run, town, project):
+    mercator = QgsCoordinateReferenceSystem("EPSG:3857")
+    point = QgsCoordinateTransform(town.masts.crs(), mercator, project).transform(town.at(100, 160))
+    inputs = {"TRANSMITTERS": town.masts, "BUILDINGS": town.buildings, "METHOD": "free_space"}
+    outputs = run(
+        "link",
+        **inputs,
+        POINT=f"{point.x()},{point.y()} [EPSG:3857]",
+        TX="west",
+        OUTPUT="TEMPORARY_OUTPUT",
+        LINE="TEMPORARY_OUTPUT",
+    )
+    link = json.loads(outputs["DETAILS"])["link"]
+    assert link["distance_m"] == pytest.approx(math.hypot(80, 60), abs=0.01)
+    assert outputs["UPLINK_MARGIN_DB"] == link["uplink_margin_db"]
+    assert "Building" in Path(outputs["OUTPUT"]).read_text(encoding="utf-8")
+    assert QgsVectorLayer(outputs["LINE"]).featureCount() == 1
+    with pytest.raises(QgsProcessingException, match="longitude is 400000"):
+        run("link", **inputs, POINT="400000,5700000", OUTPUT="TEMPORARY_OUTPUT")
+
+
+def test_links_are_loaded_with_their_style(town, project, monkeypatch):
+    monkeypatch.setattr("processing.gui.Postprocessing.iface", None)
+    values = {"TRANSMITTERS": town.masts, "OUTPUT": "TEMPORARY_OUTPUT"}
+    processing.runAndLoadResults("rx_coverage:links", values)
+    (layer,) = project.mapLayersByName("Links")
+    assert layer.renderer().classAttribute() == "margin_db"
+    assert [each["hears"] for each in layer.getFeatures()] == ["both"]
