@@ -23,9 +23,10 @@ from rxcore.io.model_file import write_model
 from rxcore.io.model_schema import SavedModel
 from rxcore.io.outputs import MODEL, check_output
 from rxcore.io.site_table import SiteTable
-from rxcore.mapping.mapper import Mapper, Source
+from rxcore.mapping.mapper import Mapper
 from rxcore.mapping.options import MapOptions
 from rxcore.mapping.probability import probability_above
+from rxcore.mapping.sources import Source
 from rxcore.methods import evaluation, registry
 from rxcore.methods.protocol import Predictor, Task
 from rxcore.radio import link_budget

@@ -11,8 +11,9 @@ from rxcore.api.scene import Scene
 from rxcore.api.selection import TxChoice, chosen_ids, default_bounds, map_grid
 from rxcore.geometry.grid import Bounds
 from rxcore.io.transmitters import parse_sites
-from rxcore.mapping.mapper import Mapper, Source
+from rxcore.mapping.mapper import Mapper
 from rxcore.mapping.options import MapOptions
+from rxcore.mapping.sources import Source
 from rxcore.methods.protocol import Task
 from rxcore.propagation.tracer.settings import TraceSettings
 from rxcore.radio.link_budget import simulated_quantity

@@ -57,3 +57,18 @@ class WithIndoors(Predictor):
         return entry_loss(
             self.transmitter.frequency_mhz, self.building_class, elevation_deg(*place)
         )
+
+
+def distant_loss_db(
+    environment: Environment,
+    transmitter: Transmitter,
+    rx_height_m: float,
+    building_class: str,
+    grid: Grid,
+) -> Floats:
+    """Return each cell's loss for a field that is alike at all walls and arrives level."""
+    interior = interior_of(environment, rx_height_m, grid)
+    entry_db, _ = entry_loss(transmitter.frequency_mhz, building_class, 0.0)
+    loss_db = np.zeros(interior.grid.shape, np.float32)
+    loss_db.ravel()[interior.cells] = entry_db + depth_loss_db(interior.depth_m)
+    return loss_db[interior.grid.slices(grid)]

@@ -3,49 +3,37 @@
 from __future__ import annotations
 
 import contextlib
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple
+from itertools import islice
 
 import numpy as np
 from numpy.typing import NDArray
 
 from rxcore.geometry.environment import Environment
 from rxcore.geometry.grid import Floats, Grid, Integers
-from rxcore.mapping.coarse import CoarseSum
-from rxcore.mapping.indoors import WithIndoors
+from rxcore.mapping.background import Background
+from rxcore.mapping.indoors import WithIndoors, distant_loss_db
 from rxcore.mapping.options import MapOptions
 from rxcore.mapping.probability import probability_above
-from rxcore.mapping.ranges import Ranges, map_ranges
-from rxcore.mapping.schedule import Pass, schedule
+from rxcore.mapping.ranges import RangeFinder
+from rxcore.mapping.schedule import Pass, channels_of, schedule
 from rxcore.mapping.servers import Servers
-from rxcore.mapping.tiles import STEPS_PER_DB, packed_tile, unpacked
-from rxcore.methods.protocol import Estimate, Predictor
-from rxcore.propagation.entry_loss import entry_loss
+from rxcore.mapping.sources import Source, packed_windows
+from rxcore.mapping.tiles import STEPS_PER_DB, unpacked
 from rxcore.radio import link_budget
 from rxcore.radio.transmitter import Transmitter
 from rxcore.runtime import events
 from rxcore.runtime.buffers import BandBuffer, band_buffers
 from rxcore.runtime.disk import Arrays
 from rxcore.runtime.fingerprints import fingerprint
-from rxcore.runtime.jobs import Job, run_jobs
 from rxcore.runtime.threads import one_behind
 
 # A band that maps have only if no transmitter reaches some cells: 1 there, and 0 elsewhere.
 UNREACHED = "unreached"
 # The buffers of `Servers`. SINR takes the place of the interference that it is made from.
 _SERVER_BANDS = ("rx_dbm", "std_db", "best_server", "sinr_db", "rivals_mw")
-
-
-class Source(NamedTuple):
-    """A transmitter to map. `key` covers all that its predictor depends on."""
-
-    transmitter: Transmitter
-    predictor: Predictor
-    key: str
-    offset_db: float = 0.0
 
 
 @dataclass
@@ -63,8 +51,7 @@ class Mapper:
     options: MapOptions
     _layers: dict[str, BandBuffer] = field(init=False)
     _tiles: list[Grid] = field(init=False)
-    _detail: Ranges = field(init=False)
-    _full: Ranges = field(init=False)
+    _backgrounds: list[Background] = field(init=False)
     _layer_of: Integers = field(init=False)
 
     def bands(self) -> dict[str, BandBuffer]:
@@ -75,10 +62,9 @@ class Mapper:
         if self.options.per_transmitter:
             names += [_own_band(source.transmitter) for source in self.sources]
         transmitters, options = [source.transmitter for source in self.sources], self.options
-        self._detail, self._full = map_ranges(
-            transmitters, options.range_m, options.noise_figure_db
-        )
-        passes = schedule(transmitters, self._detail, self._full, self.grid, options.tile_cells)
+        network = self.environment, self.sources, self._noise_dbm, self.rx_height_m
+        windows, self._backgrounds = RangeFinder(*network, options).ranges(self.grid)
+        passes = schedule(transmitters, windows)
         self._layer_of = np.zeros(len(transmitters) + 1, np.int64)
         for each in passes:
             for layer, indices in enumerate(each.channels):
@@ -113,113 +99,67 @@ class Mapper:
     def _interior(self, tile: Grid) -> NDArray[np.bool_]:
         return self.environment.indoors(tile, self.rx_height_m)
 
+    def _with_indoors(self, source: Source) -> Source:
+        if not (indoor := self.options.indoor):
+            return source
+        place = self.environment, source.transmitter, self.rx_height_m
+        predictor = WithIndoors(source.predictor, *place, indoor)
+        return source._replace(predictor=predictor, key=fingerprint(source.key, indoor))
+
     def _merge_all(self, passes: list[Pass]) -> None:
         """Compute one window after another, and merge each while the next is computed."""
-        predictors = [source.predictor for source in self.sources]
-        keys = [source.key for source in self.sources]
-        first = len(keys) if (indoor := self.options.indoor) else 0
-        for transmitter, predictor, key, _ in self.sources if indoor else ():
-            place = self.environment, transmitter, self.rx_height_m
-            predictors.append(WithIndoors(predictor, *place, str(indoor)))
-            keys.append(fingerprint(key, indoor))
-        batches = [
-            [Job(fingerprint(keys[at + index], window), (at + index, window)) for index in indices]
-            for each in passes
-            for mast in each.masts
-            for at, windows in ((0, mast.coarse), (first, mast.detail))
-            for window, indices in windows.items()
-        ]
-        results = run_jobs(packed_tile, predictors, batches, self.options.scheduler)
-        packed = (next(results) for _ in events.track(range(sum(map(len, batches))), "Mapping"))
+        sources = [self._with_indoors(source) for source in self.sources]
+        batches = [batch for each in passes for batch in each.batches]
+        results = packed_windows(sources, batches, self.options.scheduler, "Mapping")
         with contextlib.closing(results), one_behind() as later:
             for each in passes:
-                sums = self._coarse_sums(each)
-                for mast in each.masts:
-                    parts = defaultdict(list)
-                    for window, indices in mast.coarse.items():
-                        for index in indices:
-                            parts[index].append((window, next(packed)))
-                    for index, own in parts.items():
-                        later(self._add_coarse, sums[self._layer_of[index + 1]], index, own)
-                    for window, indices in mast.detail.items():
-                        for index in indices:
-                            later(self._add_detail, index, window, next(packed))
+                for result in islice(results, sum(len(batch.indices) for batch in each.batches)):
+                    later(self._add, *result)
                 if self._is_network:
-                    later(self._close_pass, each, sums)
-            next(packed, None)  # Reports the last job as done.
+                    later(self._close_pass, each)
+            next(results, None)  # Reports the last job as done.
 
-    def _coarse_sums(self, work: Pass) -> list[CoarseSum]:
-        windows: list[list[Grid]] = [[] for _ in work.channels]
-        for mast in work.masts:
-            for window, indices in mast.coarse.items():
-                for index in indices:
-                    windows[self._layer_of[index + 1]].append(window)
-        return [CoarseSum(each, len(self.sources)) for each in windows]
-
-    def _estimate(self, index: int, window: Grid, packed: Arrays, ranges: Ranges) -> Estimate:
-        estimate = unpacked(packed, self.sources[index].offset_db)
-        estimate.rx_dbm[~ranges.counts(index, window)] = np.nan
-        return estimate
-
-    def _add_detail(self, index: int, window: Grid, packed: Arrays) -> None:
-        rx_dbm, std_db = self._estimate(index, window, packed, self._detail)
-        transmitter = self.sources[index].transmitter
+    def _add(self, index: int, window: Grid, packed: Arrays) -> None:
+        transmitter, _, _, offset_db = self.sources[index]
+        rx_dbm, std_db = unpacked(packed, offset_db)
+        if range_m := self.options.range_m:
+            x, y = window.axes()
+            rx_dbm[np.hypot(x - transmitter.x, y[:, None] - transmitter.y) > range_m] = np.nan
         if self.options.per_transmitter:
-            np.copyto(self._view(_own_band(transmitter), window), rx_dbm, where=~np.isnan(rx_dbm))
+            self._view(_own_band(transmitter), window)[...] = rx_dbm
         if self._is_network:
             self._servers().add(self.grid.slices(window), index + 1, rx_dbm, std_db)
         else:
             self._view("rx_dbm", window)[...] = rx_dbm
             self._view("std_db", window)[...] = std_db
 
-    def _add_coarse(self, coarse: CoarseSum, index: int, parts: list[tuple[Grid, Arrays]]) -> None:
-        """Add a transmitter to its channel's coarse sum, where it is not mapped in detail."""
-        estimates = [
-            (window, self._estimate(index, window, packed, self._full)) for window, packed in parts
-        ]
-        if self.options.per_transmitter:
-            self._fill_own_band(index, estimates)
-        for window, (rx_dbm, std_db) in estimates:
-            rx_dbm[self._detail.counts(index, window)] = np.nan
-            coarse.add(window, index + 1, rx_dbm, std_db)
-
-    def _fill_own_band(self, index: int, nodes: list[tuple[Grid, Estimate]]) -> None:
-        """Interpolate a transmitter's own nodes. Its detail is then written over them."""
-        alone, transmitter = (
-            CoarseSum([window for window, _ in nodes], len(self.sources)),
-            self.sources[index].transmitter,
-        )
-        for window, estimate in nodes:
-            alone.add(window, index + 1, *estimate)
-        for window, (_, rx_dbm, std_db, _) in alone.over(self._tiles):
-            self._enter_buildings(rx_dbm, std_db, transmitter, window)
-            self._view(_own_band(transmitter), window)[...] = rx_dbm
-
-    def _close_pass(self, work: Pass, sums: list[CoarseSum]) -> None:
-        for channel, coarse in zip(work.channels, sums, strict=True):
-            transmitter = self.sources[channel[0]].transmitter
-            for window, (server, rx_dbm, std_db, others) in coarse.over(self._tiles):
-                self._enter_buildings(rx_dbm, std_db, transmitter, window)
-                self._servers().add(self.grid.slices(window), server, rx_dbm, std_db, others)
-        boxes = [window.bounds for mast in work.masts for window in mast.coarse | mast.detail]
+    def _close_pass(self, work: Pass) -> None:
+        bounds = np.reshape([batch.window.bounds for batch in work.batches], (-1, 4))
         for tile in self._tiles:
-            if any(map(tile.within, boxes)):
+            west, south, east, north = tile.bounds
+            if ((bounds[:, :2] < (east, north)) & (bounds[:, 2:] > (west, south))).all(1).any():
                 self._servers().close_channels(self.grid.slices(tile))
 
-    def _enter_buildings(
-        self, rx_dbm: Floats, std_db: Floats, transmitter: Transmitter, window: Grid
-    ) -> None:
-        """Take the losses indoors off interpolated levels. Paths from far off arrive level."""
-        if not self.options.indoor:
-            return
-        cells = self._interior(window)
-        loss_db, spread_db = entry_loss(transmitter.frequency_mhz, self.options.indoor, 0.0)
-        rx_dbm[cells] -= loss_db
-        std_db[cells] = np.hypot(std_db[cells], spread_db)
+    def _add_background(self, tile: Grid) -> None:
+        """Add the background on each cell's best channel to its interference."""
+        server = np.nan_to_num(self._view("best_server", tile)).astype(np.intp)
+        channel_of = np.append(-1, channels_of([source.transmitter for source in self.sources]))
+        present = np.flatnonzero(np.bincount(server.ravel())[1:])
+        channels, first = np.unique(channel_of[present + 1], return_index=True)
+        best_channel = channel_of[server]
+        interference_mw = self._servers().interference_mw[self.grid.slices(tile)]
+        for channel, index in zip(channels.tolist(), present[first].tolist(), strict=True):
+            power_mw = np.sum([each.over(channel, tile) for each in self._backgrounds], axis=0)
+            if indoor := self.options.indoor:
+                place = self.environment, self.sources[index].transmitter, self.rx_height_m
+                power_mw *= 10 ** (-distant_loss_db(*place, indoor, tile) / 10)
+            np.add(interference_mw, power_mw, out=interference_mw, where=best_channel == channel)
 
     def _finish(self, tile: Grid, names: list[str]) -> int:
         """Derive the remaining bands, blank interiors, and count cells that nothing reaches."""
         rx_dbm, std_db = self._view("rx_dbm", tile), self._view("std_db", tile)
+        if self._backgrounds:
+            self._add_background(tile)
         if self._is_network:
             sinr_db = self._servers().sinr_db(self.grid.slices(tile), self._noise_dbm)
             self._view("sinr_db", tile)[...] = sinr_db

@@ -15,23 +15,23 @@ Window = tuple[int, int, int, int]  # Its first row, the row after it, and the s
 
 
 @kernel
-def merge(servers: Servers, window: Window, added: tuple[Floats, ...]) -> None:
+def merge(servers: Servers, window: Window, server: Single, rx_dbm: Floats, std_db: Floats) -> None:
     """Keep the stronger of the best server and the added one, and count the other as a rival."""
     best_dbm, best_std_db, best_server, interference_mw, _, _ = servers
-    (top, bottom, left, right), (server, rx_dbm, std_db, others) = window, added
+    top, bottom, left, right = window
     for row in range(top, bottom):
         for column in range(left, right):
             cell, own = (row, column), (row - top, column - left)
             if math.isnan(rx_dbm[own]):
                 continue
-            rivals = others[own] + Single(rx_dbm[own] <= best_dbm[cell])
-            _add_rival(servers, server[own], cell, rivals * _milliwatts(rx_dbm[own]))
+            rivals = Single(rx_dbm[own] <= best_dbm[cell])
+            _add_rival(servers, server, cell, rivals * _milliwatts(rx_dbm[own]))
             if not rx_dbm[own] <= best_dbm[cell]:
                 if math.isnan(interference_mw[cell]) and not math.isnan(best_dbm[cell]):
                     displaced_mw = _milliwatts(best_dbm[cell])
                     _add_rival(servers, best_server[cell], cell, displaced_mw)
                 best_dbm[cell], best_std_db[cell] = rx_dbm[own], std_db[own]
-                best_server[cell], interference_mw[cell] = server[own], math.nan
+                best_server[cell], interference_mw[cell] = server, math.nan
 
 
 @inlined

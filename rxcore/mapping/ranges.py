@@ -1,132 +1,158 @@
-"""Where each transmitter of a network counts: in detail near it, and coarsely farther out."""
+"""Where each mast of a network is mapped in detail, found from coarse to fine.
+
+Each mast is first predicted on nodes, as far as it may reach. It then gets finer cells only in the
+blocks where it may serve or shapes the SINR. Elsewhere its nodes join the background interference.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+import contextlib
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from rxcore.geometry.grid import Floats, Grid
-from rxcore.radio.link_budget import budget_range_m
-from rxcore.radio.transmitter import Transmitter
+from rxcore.geometry.environment import Environment
+from rxcore.geometry.grid import Floats, Grid, Integers, grown
+from rxcore.mapping.background import Background
+from rxcore.mapping.blocks import NODES_A_SIDE, Blocks, Mask
+from rxcore.mapping.options import MapOptions
+from rxcore.mapping.reach import RIVAL_SITES, sites_of, within_reach
+from rxcore.mapping.refinement import needs_detail
+from rxcore.mapping.schedule import Windows, batches, channels_of
+from rxcore.mapping.sources import Source, packed_windows
+from rxcore.mapping.tiles import unpacked
+from rxcore.radio.transmitter import Mast, Transmitter
+from rxcore.runtime.buffers import band_buffers
 
-# The first ring of a hexagonal network.
-_NEIGHBOUR_SITES, _SITE_M = 6, 50.0
-# With no more sites than this, a second and coarse pass would cost about what it saves.
-_FEW_SITES = 12
-# A site whose budget is shorter by more than this, which is 7 dB, takes no ground from a mast.
-_PEER_RATIO = 1.5
-# In steps, so that changing one mast seldom changes its neighbours' ranges.
-_RANGE_STEP = 1.2
-# Less detail than this would save little, since tracing the mast then costs the most.
-_LEAST_DETAIL_M = 1000.0
-# So much farther out there are about forty sites.
-_FULL_RATIO = 2.4
-# Far from every mast, those count that are at most this many times as far as the nearest.
-_RIVAL_RATIO = 1.5
-# Ranges are decided for blocks of ground, so that windows and their cache keys seldom change.
-_BLOCK_M = 64.0
+# Predicting a mast on nodes first, which traces it again, costs about as much as so many cells.
+FEW_CELLS = 2**21
+# A low mast may serve a yard that holds no node, so it has detail this many nodes around it.
+_OWN_GROUND_NODES = 4
+
+Chosen = dict[Mast, Mask]
 
 
-@dataclass(frozen=True, eq=False)
-class Ranges:
-    """Which transmitters count at which cells. The answer for a cell does not depend on its grid.
+class Ranges(NamedTuple):
+    """The windows of the map for each mast, and the interference from outside them."""
 
-    A stated range is a circle. With `fill`, it is a square, which wastes no part of a window, and
-    it stretches where masts are sparse, so that the nearest ones count and the map has no holes.
-    """
-
-    x: Floats
-    y: Floats
-    range_m: Floats
-    fill: bool
-
-    @property
-    def _length(self) -> Callable[[Any, Any], Floats]:
-        return np.maximum if self.fill else np.hypot
-
-    def windows(self, tile: Grid) -> dict[int, Grid]:
-        """Return the part of a tile in which each transmitter counts, if there is one.
-
-        It is made of whole blocks, so that a small change elsewhere leaves it and its cache alone.
-        """
-        (x, column_block), (y, row_block) = _blocks(tile)
-        stretch, windows = self._stretch(x, y), {}
-        gap_x = abs(self.x - np.clip(self.x, x[0], x[-1]))
-        gap_y = abs(self.y - np.clip(self.y, y[0], y[-1]))
-        may_count = self._length(gap_x, gap_y) - _BLOCK_M <= self.range_m * stretch.max()
-        for index in np.flatnonzero(may_count).tolist():
-            inside = self._distance_m(index, x, y, _BLOCK_M / 2) <= self.range_m[index] * stretch
-            if inside.any():
-                top, bottom = np.flatnonzero(inside.any(axis=1)[row_block])[[0, -1]].tolist()
-                left, right = np.flatnonzero(inside.any(axis=0)[column_block])[[0, -1]].tolist()
-                windows[index] = tile.window(top, left, bottom + 1 - top, right + 1 - left)
-        return windows
-
-    def counts(self, index: int, window: Grid) -> NDArray[np.bool_]:
-        """Return the cells at which one transmitter counts."""
-        if not self.fill:
-            return self._distance_m(index, *window.axes()) <= self.range_m[index]
-        (x, column_block), (y, row_block) = _blocks(window)
-        limit_m = self.range_m[index] * self._stretch(x, y)
-        return (self._distance_m(index, x, y, _BLOCK_M / 2) <= limit_m)[:, column_block][row_block]
-
-    def _distance_m(self, index: int, x: Floats, y: Floats, half_side_m: float = 0) -> Floats:
-        """Return how far a transmitter is from squares, given the axes of their centres."""
-        across_m, up_m = abs(x - self.x[index]), abs(y[:, None] - self.y[index])
-        return self._length(*(np.maximum(m - half_side_m, 0) for m in (across_m, up_m)))
-
-    def _stretch(self, x: Floats, y: Floats) -> Floats:
-        """Return the factor on ranges for each block."""
-        nearest = np.full((len(y), len(x)), np.inf if self.fill else 0.0)
-        centre_m = self._length(abs(self.x - x.mean()), abs(self.y - y.mean()))
-        slack_m = np.hypot(np.ptp(x), np.ptp(y))
-        at_most = np.min((centre_m + slack_m) / self.range_m)
-        for index in np.flatnonzero((centre_m - slack_m) / self.range_m <= at_most).tolist():
-            np.minimum(nearest, self._distance_m(index, x, y) / self.range_m[index], out=nearest)
-        return np.maximum(1, _RIVAL_RATIO * nearest)
+    windows: Windows
+    backgrounds: list[Background]
 
 
-def _blocks(grid: Grid) -> list[tuple[Floats, NDArray[np.intp]]]:
-    """Return for each axis the centres of the blocks of ground, and the block of each cell."""
-    return [
-        np.unique((axis // _BLOCK_M + 0.5) * _BLOCK_M, return_inverse=True) for axis in grid.axes()
-    ]
+@dataclass(frozen=True)
+class RangeFinder:
+    """`noise_dbm` is each source's, on the map's scale."""
+
+    environment: Environment
+    sources: Sequence[Source]
+    noise_dbm: Floats
+    rx_height_m: float
+    options: MapOptions
+
+    @cached_property
+    def _transmitters(self) -> list[Transmitter]:
+        return [source.transmitter for source in self.sources]
+
+    def ranges(self, grid: Grid) -> Ranges:
+        """Return what to compute for a map."""
+        options, masts = self.options, [each.mast for each in self._transmitters]
+        if options.range_m:
+            return Ranges({mast: self._within_range(mast, grid) for mast in masts}, [])
+        # A band for each transmitter is wanted in full. With few sites, most count everywhere.
+        if options.per_transmitter or sites_of(self._transmitters).max() < RIVAL_SITES:
+            return Ranges(dict.fromkeys(masts, grid.tiles(options.tile_cells)), [])
+        levels, backgrounds = [Blocks(grid)], []
+        while levels[-1].grid.rows * levels[-1].grid.columns > FEW_CELLS:
+            levels.append(Blocks(levels[-1].nodes))
+        place = self.environment, self._transmitters, levels[-1], self.rx_height_m
+        chosen = self._by_mast(within_reach(*place, options.noise_figure_db), levels[-1])
+        for blocks in reversed(levels[:-1]):
+            chosen, background = self._refined(blocks, chosen)
+            backgrounds.append(background)
+        return Ranges(self._windows(levels[0], chosen), backgrounds)
+
+    def _within_range(self, mast: Mast, grid: Grid) -> list[Grid]:
+        square = grown((mast.x, mast.y, mast.x, mast.y), self.options.range_m or 0)
+        window = grid.within(square)
+        return window.tiles(self.options.tile_cells) if window else []
+
+    def _windows(self, blocks: Blocks, chosen: Chosen) -> Windows:
+        return {mast: blocks.windows(own, self.options.tile_cells) for mast, own in chosen.items()}
+
+    def _by_mast(self, wanted: Mask, blocks: Blocks) -> Chosen:
+        """Join the blocks of a mast's transmitters, which share its paths, and its own ground."""
+        chosen: Chosen = {}
+        margin_m = _OWN_GROUND_NODES * blocks.nodes.resolution_m
+        for transmitter, own in zip(self._transmitters, wanted, strict=True):
+            if (mast := transmitter.mast) not in chosen:
+                chosen[mast] = blocks.touching(grown((mast.x, mast.y, mast.x, mast.y), margin_m))
+            chosen[mast] |= own
+        return chosen
+
+    def _refined(self, blocks: Blocks, coarse: Chosen) -> tuple[Chosen, Background]:
+        """From the chosen blocks of the nodes, choose among the blocks of the cells."""
+        nodes, channels = blocks.nodes, channels_of(self._transmitters)
+        held = _NodeLevels(Blocks(nodes), [coarse[each.mast] for each in self._transmitters])
+        work = batches(self._transmitters, range(len(channels)), self._windows(held.blocks, coarse))
+        results = packed_windows(self.sources, work, self.options.scheduler, "Finding ranges")
+        with contextlib.closing(results):
+            for index, window, packed in results:
+                held.add(index, window, unpacked(packed, self.sources[index].offset_db).rx_dbm)
+
+        wanted = np.zeros((len(channels), *blocks.shape), bool)
+        noise_mw, squares = 10 ** (self.noise_dbm / 10), nodes.tiles(NODES_A_SIDE)
+        for block, square in zip(np.ndindex(blocks.shape), squares, strict=True):
+            indices, level_mw = held.over(square)
+            if not len(indices):  # No path reached the coarser nodes around it.
+                continue
+            outdoors = ~self.environment.indoors(square, self.rx_height_m).ravel()
+            wanted[indices, block[0], block[1]] = needs_detail(
+                level_mw, channels[indices], noise_mw[indices], outdoors
+            )
+        chosen = self._by_mast(wanted, blocks)
+
+        (sums,) = band_buffers({"sums": (channels.max() + 1, *nodes.shape)}).values()
+        is_left = ~np.array([chosen[each.mast] for each in self._transmitters])
+        for (row, column), square in zip(np.ndindex(blocks.shape), squares, strict=True):
+            indices, level_mw = held.over(square)
+            left = is_left[indices, row, column]
+            for channel in np.unique(channels[indices[left]]):
+                total_mw = level_mw[left & (channels[indices] == channel)].sum(axis=0)
+                sums.view()[channel][nodes.slices(square)] = total_mw.reshape(square.shape)
+        return chosen, Background(nodes, sums)
 
 
-def map_ranges(
-    transmitters: Sequence[Transmitter], range_m: float | None, noise_figure_db: float
-) -> tuple[Ranges, Ranges]:
-    """Return where transmitters are mapped in detail, and where they count at all.
+class _NodeLevels:
+    """The levels of transmitters in their chosen blocks of nodes. Many of them stay on disk."""
 
-    Detail for a fixed number of neighbours keeps the cost per cell fixed. With few sites,
-    every transmitter is mapped everywhere.
-    """
-    x, y = places = np.array([(each.x, each.y) for each in transmitters]).T
-    if range_m:
-        return (Ranges(x, y, np.full(len(x), range_m), fill=False),) * 2
-    budget_m = np.array([budget_range_m(each, noise_figure_db) for each in transmitters])
-    neighbour_m = _neighbour_m(places.T, budget_m)
-    detail_m = _stepped(np.maximum(neighbour_m, np.minimum(budget_m, _LEAST_DETAIL_M)))
-    full_m = np.maximum(_FULL_RATIO * detail_m, _stepped(budget_m))
-    return Ranges(x, y, detail_m, fill=True), Ranges(x, y, full_m, fill=True)
+    def __init__(self, blocks: Blocks, chosen: Sequence[Mask]) -> None:
+        self.blocks = blocks
+        self._slots: dict[tuple[int, int], dict[int, int]] = defaultdict(dict)
+        entries = np.argwhere(chosen).tolist()
+        for slot, (index, row, column) in enumerate(entries):
+            self._slots[row, column][index] = slot
+        (self._buffer,) = band_buffers({"levels": (len(entries), blocks.side**2)}).values()
 
+    def _place(self, window: Grid) -> tuple[dict[int, int], Floats]:
+        """Return the slots of the block that holds a window, and the window's part of all slots."""
+        side, (rows, columns) = self.blocks.side, self.blocks.grid.slices(window)
+        (row, top), (column, left) = divmod(rows.start, side), divmod(columns.start, side)
+        levels = self._buffer.view().reshape(-1, side, side)
+        return self._slots[row, column], levels[:, top:, left:][:, : window.rows, : window.columns]
 
-def _neighbour_m(places: Floats, budget_m: Floats) -> Floats:
-    """Return half the side of the square that holds six other sites which are about as strong."""
-    sites, site_of = np.unique(np.round(places / _SITE_M) * _SITE_M, axis=0, return_inverse=True)
-    strongest_m = np.zeros(len(sites))
-    np.maximum.at(strongest_m, site_of, budget_m)
-    found_m = np.full(len(places), np.inf)
-    for index, (place, own_m) in enumerate(zip(places, budget_m, strict=True)):
-        apart_m = abs(sites[strongest_m * _PEER_RATIO >= own_m] - place).max(axis=1)
-        if len(apart_m) > _FEW_SITES:
-            found_m[index] = np.partition(apart_m, _NEIGHBOUR_SITES)[_NEIGHBOUR_SITES]
-    return found_m
+    def add(self, index: int, window: Grid, rx_dbm: Floats) -> None:
+        """Keep a transmitter's levels, with no power where they are NaN."""
+        level_mw = np.nan_to_num(10 ** (rx_dbm / 10))
+        for part in self.blocks.parts(window):
+            slots, levels = self._place(part)
+            levels[slots[index]] = level_mw[window.slices(part)]
 
-
-def _stepped(range_m: Floats) -> Floats:
-    return _RANGE_STEP ** np.round(np.log(range_m) / np.log(_RANGE_STEP))
+    def over(self, window: Grid) -> tuple[Integers, Floats]:
+        """Return the transmitters in a window within one block, and their levels at its nodes."""
+        slots, levels = self._place(window)
+        found = levels[list(slots.values())].reshape(-1, window.rows * window.columns)
+        return np.array(list(slots), int), found

@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from rxcore.geometry.grid import Floats, Integers, Slices
 
@@ -34,22 +33,11 @@ class Servers(NamedTuple):
         sums = np.full((5 + layer_of.max(), *shape), np.nan, np.float32)
         return cls(sums[0], sums[1], sums[2], sums[3], sums[4:], layer_of)
 
-    def add(
-        self,
-        cells: Slices,
-        server: ArrayLike,
-        rx_dbm: Floats,
-        std_db: ArrayLike,
-        others: ArrayLike = 0,
-    ) -> None:
-        """Add a transmitter's levels over some cells, which are NaN where it does not count.
-
-        It may be the strongest of several on one channel. `others` is then their power over its.
-        """
+    def add(self, cells: Slices, server: int, rx_dbm: Floats, std_db: Floats) -> None:
+        """Add a transmitter's levels over some cells, which are NaN where it does not count."""
         from rxcore.mapping.merging import merge
 
-        inputs = (np.asarray(each, np.float32) for each in (server, rx_dbm, std_db, others))
-        merge(self, _window(cells), tuple(np.broadcast_to(each, rx_dbm.shape) for each in inputs))
+        merge(self, _window(cells), np.float32(server), rx_dbm, std_db)
 
     def close_channels(self, cells: Slices) -> None:
         """Settle the interference where the open channels serve, and clear their sums."""
@@ -72,10 +60,9 @@ def _window(cells: Slices) -> tuple[int, int, int, int]:
 
 
 def warm_up() -> None:
-    """Compile the kernels, for one transmitter and for the strongest of several."""
+    """Compile the kernels."""
     servers, cells = Servers.empty((2, 2), np.zeros(2, np.int64)), (slice(0, 2), slice(0, 2))
     levels = np.ones((2, 2), np.float32)
     servers.add(cells, 1, levels, levels)
-    servers.add(cells, levels, levels, levels, levels)
     servers.close_channels(cells)
     servers.sinr_db(cells, np.zeros(1))

@@ -1,4 +1,4 @@
-"""The scale of a map, the noise on that scale, and how far a signal stays above it."""
+"""The scale of a map, and the noise on that scale."""
 
 from __future__ import annotations
 
@@ -26,9 +26,6 @@ USUAL_BANDWIDTH_MHZ = DEFAULTS["bandwidth_mhz"]
 _OCCUPIED_SHARE = 0.9
 # UMTS's pilot channel, whose power is the RSCP, usually has a tenth of the carrier's.
 _PILOT_DB = 10.0
-
-# A range ends where the median level in a town is this far under the noise.
-_UNDER_NOISE_DB = 6.0
 
 
 def simulated_quantity(transmitters: Sequence[Transmitter]) -> str:
@@ -70,12 +67,6 @@ def noise_dbm(transmitter: Transmitter, quantity: str, noise_figure_db: float) -
     return noise - USUAL_POWER_DBM if quantity == PATH_GAIN else noise
 
 
-def budget_range_m(transmitter: Transmitter, noise_figure_db: float) -> float:
-    """Return the distance at which the main beam sinks under the noise in a town.
-
-    The loss is that of 3GPP TR 38.901, table 7.4.1-1, for an urban macro cell out of sight.
-    """
-    power_dbm = USUAL_POWER_DBM if transmitter.power_dbm is None else transmitter.power_dbm
-    floor_dbm = noise_dbm(transmitter, CARRIER_POWER, noise_figure_db) - _UNDER_NOISE_DB
-    budget_db = power_dbm + transmitter.antenna.peak_dbi - floor_dbm
-    return 10 ** ((budget_db - 13.54 - 20 * math.log10(transmitter.frequency_mhz / 1000)) / 39.08)
+def nominal_power_dbm(transmitter: Transmitter) -> float:
+    """Return the stated power, or else the usual one."""
+    return USUAL_POWER_DBM if transmitter.power_dbm is None else transmitter.power_dbm

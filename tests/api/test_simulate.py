@@ -7,7 +7,7 @@ import pytest
 import rxcore
 from rxcore.geometry.grid import Grid
 from rxcore.geometry.terrain import Terrain
-from rxcore.mapping import schedule
+from rxcore.mapping import ranges, schedule
 from rxcore.propagation.tracer import simulation, tracing
 from rxcore.runtime import buffers
 from tests import town
@@ -133,45 +133,20 @@ def test_a_stated_range_is_a_circle_and_the_rest_counts_as_not_covered():
     assert coverage.shares([-200]).share[0] == (near & outdoor).sum() / outdoor.sum()
 
 
-def test_a_crowd_of_weak_masts_has_ranges_and_leaves_no_holes():
-    east_m, north_m = np.mgrid[0:201:50, 0:101:50].reshape(2, -1)
-    radio = {"height_m": 25, "frequency_mhz": 1800, "power_dbm": -20, "tx_id": range(15)}
-    table = pd.DataFrame(town.lon_lat(east_m, north_m) | radio)
-    wide = (town.WEST, town.SOUTH, town.WEST + 600, town.SOUTH + 160)
-    coverage = simulate(table, bounds=wide, resolution_m=4, per_transmitter=True, reflections=0)
-    outdoor = SCENE.environment.buildings.heights_m(coverage.grid) == 0
-    assert np.isfinite(coverage.sinr_db[outdoor]).all()
-    assert np.isnan(coverage.band("rx_dbm:7")[outdoor]).any()
-
-
-def network(**keywords):
-    """Map the town and the open ground east of it, with 30 masts that share two channels."""
+@pytest.mark.parametrize("indoor", [None, "traditional"])
+def test_default_ranges_keep_the_power_and_the_sinr_of_a_traced_network(monkeypatch, indoor):
+    """The map is the town and the open ground east of it. Thirty masts share two channels."""
+    monkeypatch.setattr(ranges, "FEW_CELLS", 2**12)
     east_m, north_m = np.mgrid[100:3100:300, -220:400:300].reshape(2, -1)
     radio = {"height_m": 30, "frequency_mhz": [1800, 2100] * 15, "power_dbm": 10}
     table = pd.DataFrame(town.lon_lat(east_m, north_m) | radio | {"tx_id": range(30)})
     wide = (town.WEST, town.SOUTH, town.WEST + 1600, town.SOUTH + 160)
-    return simulate(table, bounds=wide, resolution_m=4, reflections=0, **keywords)
-
-
-@pytest.mark.parametrize("indoor", [None, "traditional"])
-def test_masts_beyond_their_detail_still_interfere(indoor):
-    found = network(per_transmitter=True, indoor=indoor)
-    own = np.array([found.band(f"rx_dbm:{number}") for number in range(30)])
-    exact = network(per_transmitter=True, indoor=indoor, range_m=1e4)
-    own_exact = np.array([exact.band(f"rx_dbm:{number}") for number in range(30)])
-    off_db = (own - own_exact)[np.isfinite(own)]
-    assert np.mean(abs(off_db) > 0.01) > 0.02 and abs(off_db.mean()) < 0.3
-    own_mw = np.where(np.isfinite(own), 10 ** (own_exact / 10), 0)
-    mapped = np.isfinite(exact.rx_dbm)
-    best = own_mw.argmax(axis=0)
-    rivals = (np.arange(30)[:, None, None] % 2 == best % 2) * own_mw
-    unwanted_mw = rivals.sum(axis=0) - own_mw.max(axis=0) + 10 ** (-93.99 / 10)
-    error_db = found.sinr_db[mapped] - 10 * np.log10(own_mw.max(0)[mapped] / unwanted_mw[mapped])
-    assert abs(error_db.mean()) < 0.05 and np.quantile(abs(error_db), 0.95) < 1
-
-
-def test_a_network_with_ranges_has_no_seams_between_tiles():
-    assert_same(network(per_transmitter=True, tile_cells=37), network(per_transmitter=True), 0.1)
+    usual, full = (
+        simulate(table, bounds=wide, resolution_m=4, reflections=0, indoor=indoor, range_m=range_m)
+        for range_m in (None, 1e4)
+    )
+    np.testing.assert_allclose(usual.rx_dbm, full.rx_dbm, atol=0.1)
+    assert 0 < np.nanquantile(abs(usual.sinr_db - full.sinr_db), 0.99) < 1
 
 
 def test_changing_one_mast_recomputes_only_that_mast(traced):

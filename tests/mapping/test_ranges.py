@@ -1,73 +1,119 @@
-from dataclasses import replace
+"""Networks whose levels are formulas, so that the right map is their maximum and their sum."""
+
+from dataclasses import dataclass
 
 import numpy as np
 import pytest
+import shapely
 
+from rxcore.geometry.environment import Environment
 from rxcore.geometry.grid import Grid
-from rxcore.mapping.ranges import Ranges, map_ranges
-from rxcore.mapping.schedule import schedule
-from rxcore.radio.link_budget import budget_range_m
+from rxcore.geometry.prisms import Buildings
+from rxcore.mapping import ranges
+from rxcore.mapping.mapper import Mapper
+from rxcore.mapping.options import MapOptions
+from rxcore.mapping.sources import Source
+from rxcore.methods.protocol import Estimate, Predictor
 from rxcore.radio.transmitter import Transmitter
+from rxcore.runtime import buffers
 
-MAST = Transmitter("a", 0, 0, 25, 1000, power_dbm=43, bandwidth_mhz=10)
-
-
-def ranges_m(masts):
-    return [reach.range_m for reach in map_ranges(masts, None, 7)]
+GRID = Grid(3.0, 2397.0, 4.0, 590, 610)
+NOISE_MW = 10 ** (-93.99 / 10)
 
 
-def row(sites, spacing_m, **changes):
-    return [replace(MAST, x=spacing_m * n, **changes) for n in range(sites) for _ in range(3)]
+@pytest.fixture(autouse=True)
+def small_maps_count_as_large(monkeypatch):
+    monkeypatch.setattr(ranges, "FEW_CELLS", 2**15)
+    monkeypatch.setenv("RXCORE_CACHE_MB", "0")
 
 
-def test_detail_reaches_the_sixth_site_however_many_sectors_each_has():
-    assert np.isinf(ranges_m(row(12, 1000))).all()
-    detail_m, full_m = ranges_m(row(21, 1000))
-    assert detail_m[[0, 30]] == pytest.approx([6000, 3000], rel=0.1)
-    assert (full_m > 2 * detail_m).all()
+@dataclass
+class Shadowed(Predictor):
+    """A power law with stripes of shadow, finer than the nodes. Taller masts lose less."""
+
+    mast: Transmitter
+    cells: int = 0
+
+    def at(self, x, y):
+        mast, self.cells = self.mast, self.cells + np.size(x)
+        range_m = np.hypot(x - mast.x, y - mast.y) + 20
+        shadow_db = 6 * np.sin(x * np.cos(mast.x) / 5 + y * np.sin(mast.x) / 5)
+        slope_db = 25 if mast.height_m > 50 else 40
+        rx_dbm = mast.power_dbm - 20 - slope_db * np.log10(range_m) + shadow_db
+        return Estimate(rx_dbm, np.full_like(rx_dbm, np.nan))
 
 
-def test_crowded_masts_still_count_as_far_as_their_link_budgets():
-    masts = row(21, 100, power_dbm=55)
-    detail_m, full_m = ranges_m(masts)
-    assert detail_m == pytest.approx(1000, rel=0.1)
-    assert full_m == pytest.approx(budget_range_m(masts[0], 7), rel=0.1)
+def poles(count, side_m=2400, seed=0):
+    places = np.random.default_rng(seed).uniform(0, side_m, (count, 2))
+    return [Transmitter(str(n), *at, 8, 900 + n % 2, 50) for n, at in enumerate(places)]
 
 
-def test_small_cells_take_no_ground_from_a_macro_cell():
-    detail_m, _ = ranges_m([MAST, *row(21, 100, power_dbm=20)])
-    assert np.isinf(detail_m[0]) and (detail_m[1:] < 1000).all()
+def mapped(masts, grid=GRID, environment=None, **options):
+    sources = [Source(mast, Shadowed(mast), mast.tx_id) for mast in masts]
+    setting = grid, "carrier power", 1.5, MapOptions(**options)
+    bands = Mapper(environment or Environment(), sources, *setting).bands()
+    cells = sum(source.predictor.cells for source in sources)
+    return {name: band.view() for name, band in bands.items()}, cells
 
 
-def cells(reach, index, grid, tile_cells):
-    found = np.zeros(grid.shape, dtype=bool)
-    for tile in grid.tiles(tile_cells):
-        if window := reach.windows(tile).get(index):
-            found[grid.slices(window)] = reach.counts(index, window)
-    return found
+def exact(masts):
+    level_mw = np.array([10 ** (Shadowed(mast).over(GRID).rx_dbm / 10) for mast in masts])
+    mhz, best_mw = np.array([mast.frequency_mhz for mast in masts]), level_mw.max(axis=0)
+    channel_mw = (level_mw * (mhz[:, None, None] == mhz[level_mw.argmax(axis=0)])).sum(axis=0)
+    return 10 * np.log10([best_mw, best_mw / (channel_mw - best_mw + NOISE_MW)])
 
 
-@pytest.mark.parametrize("resolution_m", [5, 100])
-@pytest.mark.parametrize("fill", [False, True])
-def test_windows_hold_every_cell_that_counts_however_the_map_is_tiled(fill, resolution_m):
-    rng, grid = np.random.default_rng(1), Grid.from_bounds((-3.3, 0, 1900, 2001.7), resolution_m)
-    reach = Ranges(*rng.uniform(-200, 2200, (2, 8)), rng.uniform(100, 500, 8), fill)
-    whole = [reach.counts(index, grid) for index in range(8)]
-    for index in range(8):
-        np.testing.assert_array_equal(cells(reach, index, grid, 450 // resolution_m), whole[index])
-    assert np.any(whole, axis=0).all() == fill
+@pytest.mark.parametrize("few_cells", [2**15, 2**12])
+def test_power_and_sinr_are_those_of_all_masts_for_a_part_of_the_work(monkeypatch, few_cells):
+    monkeypatch.setattr(ranges, "FEW_CELLS", few_cells)
+    (bands, cells), (rx_dbm, sinr_db) = mapped(poles(40)), exact(poles(40))
+    np.testing.assert_allclose(bands["rx_dbm"], rx_dbm, atol=0.01)
+    off_db = bands["sinr_db"] - sinr_db
+    assert np.mean(abs(off_db) > 1) < 0.002 and abs(off_db.mean()) < 0.03
+    assert cells < 0.55 * 40 * GRID.rows * GRID.columns
 
 
-@pytest.mark.parametrize("power_dbm", [20, 60])
-def test_work_grows_with_area_and_not_with_area_times_transmitters(power_dbm):
+def test_adding_sites_round_a_tower_lowers_no_cell():
+    masts = [Transmitter("tower", 300, 300, 120, 900, 30), *poles(30, side_m=600)]
+    maps = [mapped(masts[:count])[0]["rx_dbm"] for count in (1, 12, 13, 31)]
+    assert np.diff(maps, axis=0).min() >= 0
+
+
+def test_tiles_and_the_disk_change_nothing(monkeypatch):
+    whole, _ = mapped(poles(20))
+    monkeypatch.setattr(buffers, "IN_MEMORY_BYTES", 0)
+    tiled, _ = mapped(poles(20), tile_cells=100)
+    for name, band in whole.items():
+        np.testing.assert_allclose(tiled[name], band, atol=0.01)
+
+
+def test_the_background_loses_as_much_indoors_as_the_masts_in_detail():
+    x, y = np.mgrid[0:2400:200, 0:2400:200].reshape(2, -1)
+    town = Environment(Buildings(shapely.box(x, y, x + 60, y + 60), np.full(len(x), 9.0)))
+    usual, full = (
+        mapped(poles(30), environment=town, indoor="traditional", range_m=range_m)[0]["sinr_db"]
+        for range_m in (None, 1e4)
+    )
+    assert np.quantile(abs(usual - full)[town.indoors(GRID, 1.5)], 0.99) < 0.5
+
+
+def test_changing_one_mast_recomputes_little_else(monkeypatch, empty_cache):
+    monkeypatch.delenv("RXCORE_CACHE_MB")
+    *others, last = poles(40)
+    _, first = mapped([*others, last])
+    _, again = mapped([*others, Transmitter("new", last.x + 20, last.y, 8, last.frequency_mhz, 51)])
+    assert again < 0.1 * first
+
+
+def test_work_grows_with_area_and_not_with_area_times_transmitters():
     def cells_per_km2(side_km):
-        rng = np.random.default_rng(0)
-        places = np.mgrid[500 : 1000 * side_km : 1000, 500 : 1000 * side_km : 1000].reshape(2, -1)
-        places = places + rng.uniform(-300, 300, places.shape)
-        masts = [replace(MAST, x=x, y=y, power_dbm=power_dbm) for x, y in places.T]
-        grid = Grid.from_bounds((0, 0, 1000 * side_km, 1000 * side_km), 2)
-        (work,) = schedule(masts, *map_ranges(masts, None, 7), grid, 1024)
-        windows = [window for mast in work.masts for window in mast.coarse | mast.detail]
-        return sum(window.rows * window.columns for window in windows) / side_km**2
+        masts, side_m = poles(4 * side_km**2, 1000 * side_km), 1000 * side_km
+        sources = [Source(mast, Shadowed(mast), mast.tx_id) for mast in masts]
+        finder = ranges.RangeFinder(
+            Environment(), sources, np.full(len(masts), -94), 1.5, MapOptions()
+        )
+        windows = finder.ranges(Grid.from_bounds((0, 0, side_m, side_m), 2)).windows
+        cells = sum(window.rows * window.columns for own in windows.values() for window in own)
+        return (cells + sum(source.predictor.cells for source in sources)) / side_km**2
 
-    assert cells_per_km2(14) < 1.2 * cells_per_km2(5)
+    assert cells_per_km2(8) < 1.4 * cells_per_km2(4)

@@ -14,7 +14,8 @@ def added(levels, channels, at_once=1):
     servers = Servers.empty((1, levels.shape[1]), np.r_[0, layers])
     for number in np.unique(passes):
         for index in np.flatnonzero(passes == number):
-            servers.add(whole(levels), index + 1, levels[index, None], 10 + index)
+            own = levels[index, None]
+            servers.add(whole(levels), index + 1, own, np.full_like(own, 10 + index))
         servers.close_channels(whole(levels))
     return servers
 
@@ -53,15 +54,3 @@ def test_a_cell_that_nothing_reaches_has_no_values():
     servers = added(levels, channels=[0, 0])
     sinr_db = servers.sinr_db(whole(levels), np.zeros(2))
     assert np.isnan([servers.rx_dbm, servers.best_server, sinr_db]).all()
-
-
-def test_the_strongest_of_several_counts_as_they_all_do():
-    levels = np.random.default_rng(0).uniform(-110, -60, (5, 500)).astype(np.float32)
-    pair, cells = added(levels[2:4], [0, 0]), whole(levels)
-    others = pair.interference_mw / 10 ** (pair.rx_dbm / 10)
-    servers = added(levels[:1], [0])._replace(layer_of=np.zeros(6, np.int64))
-    servers.add(cells, 2, levels[None, 1], 11)
-    servers.add(cells, pair.best_server + 2, pair.rx_dbm, pair.std_db + 2, others)
-    servers.add(cells, 5, levels[None, 4], 14)
-    servers.close_channels(cells)
-    np.testing.assert_allclose(servers[:4], added(levels, [0, 1, 1, 1, 1])[:4], rtol=1e-4)

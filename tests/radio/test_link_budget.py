@@ -1,6 +1,5 @@
 from dataclasses import replace
 
-import numpy as np
 import pytest
 
 from rxcore.radio import link_budget
@@ -20,8 +19,3 @@ def test_noise_is_on_the_scale_of_the_map(quantity, noise_dbm):
 def test_powers_and_path_gains_are_never_compared():
     with pytest.raises(InputError, match="Transmitters b state no power"):
         link_budget.simulated_quantity([MAST, replace(MAST, tx_id="b", power_dbm=None)])
-
-
-def test_the_budget_ends_6_db_under_the_noise():
-    range_m = link_budget.budget_range_m(MAST, 7)
-    assert 30 - (13.54 + 39.08 * np.log10(range_m)) == pytest.approx(-97 - 6)
