@@ -96,7 +96,7 @@ def _is_near_map(scene: Scene, sites: SiteTable, chosen: Integers) -> Any:
         return _gap_to_layers_m(scene, lon, lat)
 
     gaps_m = gap_m(lon, lat)
-    far = gaps_m > (limits.MAX_MAP_SIDE_M if scene.bounds is None else limits.MAX_DISTANCE_M)
+    far = gaps_m > limits.MAX_DISTANCE_M
     swapped = (gaps_m > _NEAR_M) & (abs(lon) <= 90) & (gap_m(lat, lon) < _NEAR_M)
     if swapped.any():
         raise InputError(

@@ -270,7 +270,7 @@ def _coarsest(terrain: Terrain, focus: Focus) -> str:
 def _with_rasters(scene: Scene, area: Bounds | None) -> Scene:
     """Read the terrain and the land cover around an area, or with none, whole."""
     ground, cover = scene.rasters
-    within = area and grown(area, limits.MAX_DISTANCE_M)
+    within = area and grown(area, limits.LAND_COVER_MARGIN_M)
     if ground:
         terrain = ground.around(scene.crs, area) if area else ground.terrain(scene.crs)
         scene = _with_layer(scene, terrain=terrain)

@@ -230,6 +230,15 @@ def test_degrees_taken_for_metres_are_refused_also_with_no_buildings():
         rxcore.simulate(rxcore.Scene(), TABLE, bounds=(15, 49.65, 15.01, 49.66))
 
 
+def test_a_mast_may_stand_up_to_300_km_from_the_map():
+    near, far = (TABLE.head(1).assign(**town.lon_lat([m], [0])) for m in (280_000, 320_000))
+    with rxcore.listening(lambda _: None):
+        # Free space alone would leave -126 dBm, but the horizon is at 21 km.
+        assert np.nanmax(simulate(near, resolution_m=20).rx_dbm) < -160
+    with pytest.raises(rxcore.InputError):
+        simulate(far)
+
+
 def test_by_default_the_map_covers_the_buildings_and_the_masts():
     west, south, east, north = simulate(bounds=None, resolution_m=10).bounds
     assert west <= town.WEST + 10 and east >= town.WEST + 190
