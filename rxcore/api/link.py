@@ -70,7 +70,8 @@ class Link:
 
     @property
     def summary(self) -> str:
-        return "\n".join([self.report.title, *self.report.findings, *self.report.notes])
+        report = self.report
+        return "\n".join([report.title, *report.findings, report.premises, *report.notes])
 
     @cached_property
     def obstacles(self) -> pd.DataFrame:

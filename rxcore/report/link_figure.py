@@ -68,7 +68,9 @@ def link_figure(report: LinkReport, with_heading: bool = True) -> Figure:
         figure.suptitle(
             _shortened(report.title, 110), x=0.01, ha="left", weight="bold", parse_math=False
         )
-        findings = "\n".join(textwrap.fill(each, 140) for each in report.findings)
+        findings = "\n".join(
+            textwrap.fill(each, 140) for each in [*report.findings, report.premises]
+        )
         above.set_title(findings, loc="left", fontsize=10, linespacing=1.4, parse_math=False)
     return figure
 

@@ -19,6 +19,7 @@ from rxcore.runtime.options import SITE_COLUMNS
 
 _TALLEST_M = SITE_COLUMNS["height_m"].maximum
 _ZONE = f"{100 * CLEAR_SHARE:.0f} % of the first Fresnel zone"
+_SMALL_OFFSET_DB = 3.0  # Less than this is within the error of any model.
 _LEAST_SHARE = 0.005  # It would be shown as 0 %.
 
 
@@ -84,6 +85,17 @@ class LinkReport:
     def findings(self) -> list[str]:
         """The level with its margins, the state of the path, and how to clear it."""
         return [self._level(), *self._clearance()]
+
+    @property
+    def premises(self) -> str:
+        """What the margins rest on, for where they are shown without the budget."""
+        down, up, mast = self.budget.downlink, self.budget.uplink, self.level.transmitter
+        unstated = f"a mast of {down['power']:g} dBm, " if mast.power_dbm is None else ""
+        return (
+            f"Assumed: {unstated}a terminal of {up['power']:g} dBm and {down['terminal_gain']:g} "
+            f"dBi, and sensitivities of {down['sensitivity']:.1f} dBm there and "
+            f"{up['sensitivity']:.1f} dBm at the mast."
+        )
 
     @property
     def why_no_level(self) -> str:
@@ -159,6 +171,11 @@ class LinkReport:
                     else "."
                 )
             )
+            if abs(offset_db := self.budget.downlink.get("calibration", 0.0)) > _SMALL_OFFSET_DB:
+                yield (
+                    f"The calibration of {offset_db:+.1f} dB is kept. Any part of it that stands "
+                    "for clutter, and not for the power or the antenna, may not hold there."
+                )
         if (roof_m := path.section.building_m[-1]) > path.rx_height_m:
             yield (
                 f"The point is inside a building {height(roof_m)} tall. The level is that in the "
