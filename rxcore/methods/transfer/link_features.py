@@ -16,11 +16,11 @@ from rxcore.learning.features import SCALE_DB, Site
 class LinkFeatures:
     """One row per point. Bearings are clockwise from the y axis.
 
-    `baseline_db` is the `Site`'s: free space plus `ground_db`. `excess_db` is the network's path
-    gain over that, and `modes_db` its basis functions for the error of that gain. `std_scale`
-    multiplies the standard deviation of the short-range kernel terms. Paths leave the antenna about
-    the bearing `departure_deg`. `concentration` is the mean resultant length of their directions: 1
-    for a single direction, and near 0 for diffuse scatter.
+    `excess_db` is the path gain over free space: `ground_db`, which is the physics', plus the
+    network's output. `modes_db` are the network's basis functions for the error of that gain.
+    `std_scale` multiplies the standard deviation of the short-range kernel terms. Paths leave the
+    antenna about the bearing `departure_deg`. `concentration` is the mean resultant length of their
+    directions: 1 for a single direction, and near 0 for diffuse scatter.
     """
 
     x: Floats
@@ -28,7 +28,7 @@ class LinkFeatures:
     range_m: Floats
     bearing_deg: Floats
     down_deg: Floats
-    baseline_db: Floats
+    free_space_db: Floats
     ground_db: Floats
     excess_db: Floats
     modes_db: Floats
@@ -51,9 +51,9 @@ class LinkFeatures:
             range_m,
             np.degrees(bearing),
             np.degrees(np.arctan2(site.drop_m(x, y), range_m, dtype=np.float32)),
-            site.free_space_db(x, y) + site.transmitter.carrier_offset_db + found[-1],
+            site.free_space_db(x, y) + site.transmitter.carrier_offset_db,
             found[-1],
-            SCALE_DB * found[outputs.MEAN],
+            SCALE_DB * found[outputs.MEAN] + found[-1],
             SCALE_DB * found[outputs.MODES].T,
             np.exp(np.clip(found[outputs.LOG_SCALE], -1, 1) / 2),
             np.degrees(bearing + np.arctan2(right, np.maximum(along, 0.3))),
@@ -64,7 +64,7 @@ class LinkFeatures:
     @property
     def gain_db(self) -> Floats:
         """The path gain of an isotropic antenna."""
-        return self.baseline_db + self.excess_db
+        return self.free_space_db + self.excess_db
 
     def __len__(self) -> int:
         return len(self.x)

@@ -110,7 +110,7 @@ class Particles:
 
     def mean_db(self, links: LinkFeatures) -> Floats:
         """Return the prior mean, trust * (antenna + free space + excess_trust * excess)."""
-        gain_db = links.baseline_db + self.priors.excess_trust * links.excess_db
+        gain_db = links.free_space_db + self.priors.excess_trust * links.excess_db
         level_db = self.antenna_db(links)
         level_db += gain_db
         level_db *= self.trust

@@ -106,7 +106,7 @@ class MeasuredPredictor(NetworkPredictor):
         """
         deepest_db = self.posterior.training.links.ground_db.min()
         unmet_db = np.minimum(links.ground_db - deepest_db, 0)
-        found = self.posterior.predict(replace(links, baseline_db=links.baseline_db - unmet_db))
+        found = self.posterior.predict(replace(links, excess_db=links.excess_db - unmet_db))
         found[0] += unmet_db
         return found
 

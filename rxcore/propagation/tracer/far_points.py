@@ -90,8 +90,9 @@ def _interpolated_effects(
 
 @kernel
 def _trace(
-    context: TraceContext, profiles: RoofProfiles, points: tuple[Floats, Floats, NDArray[np.bool_], Floats],
-    no_beams: Floats, out: Clusters, measures: Floats,
+    context: TraceContext, profiles: RoofProfiles,
+    points: tuple[Floats, Floats, NDArray[np.bool_], Floats], no_beams: Floats, out: Clusters,
+    measures: Floats,
 ) -> int:  # fmt: skip
     """Fill in the `vertical_paths` and the measures of points. Return the number of clusters."""
     (xs, ys, indoors, all_effects), count = points, 0
