@@ -13,7 +13,8 @@ from rxcore.runtime.errors import InputError
 
 def cache_folder() -> Path:
     """Return `RXCORE_CACHE_DIR`, or the user's cache folder."""
-    return Path(os.environ.get("RXCORE_CACHE_DIR") or platformdirs.user_cache_dir("rxcore"))
+    folder = os.environ.get("RXCORE_CACHE_DIR") or platformdirs.user_cache_dir("rxcore")
+    return Path(folder).expanduser()
 
 
 def disk_budget_bytes() -> float:

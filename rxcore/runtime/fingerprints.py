@@ -5,11 +5,15 @@ from __future__ import annotations
 import dataclasses
 import hashlib
 import re
+import time
+import uuid
 from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 
 import numpy as np
+
+from rxcore.runtime.version import IMPORTED_AT
 
 _PACKAGE = Path(__file__).parents[1]
 _IMPORT = re.compile(r"^from (rxcore[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
@@ -74,5 +78,11 @@ def _hash_files(files: Iterable[Path]) -> str:
 
 @cache
 def _hash_file(file: Path) -> str:
-    """Line ends are ignored, since a checkout on Windows may have converted them."""
+    """Line ends are ignored, since a checkout on Windows may have converted them.
+
+    A file that was replaced under the running process may not be the code that runs. It gets a
+    random hash, so that this process shares no results with any other.
+    """
+    if IMPORTED_AT < file.stat().st_ctime <= time.time():
+        return uuid.uuid4().hex
     return hashlib.sha256(file.read_bytes().replace(b"\r\n", b"\n")).hexdigest()

@@ -14,13 +14,16 @@ from rxcore.runtime import disk, events
 from rxcore.runtime.disk import Arrays
 from rxcore.runtime.errors import InputError, RxcoreError
 from rxcore.runtime.fingerprints import engine_fingerprint
-from rxcore.runtime.version import __version__
 
 CONNECT_TIMEOUT_S = 10
 # Enough to keep every worker busy, and few enough that finished results do not pile up.
 _BATCHES_AHEAD_PER_WORKER = 4
 # A job uses every core itself, so a worker with several threads would only multiply its memory.
 _ONE_AT_A_TIME = threading.Lock()
+_OTHER_BUILD = (
+    "A Dask worker lacks rxcore, or has other source or weights than here. "
+    "Install the same build on every machine, and restart the workers."
+)
 
 
 class Job(NamedTuple):
@@ -54,6 +57,7 @@ def _run_on_cluster(
 
         @cache
         def send_shared() -> Any:
+            _check_workers(client)
             # As a task's result it is made again if its worker dies. Scattered data would be lost.
             with warnings.catch_warnings():
                 warnings.filterwarnings("ignore", "Sending large graph")
@@ -95,31 +99,43 @@ def _connect(scheduler: str) -> Any:
     return client
 
 
+def _check_workers(client: Any) -> None:
+    """Refuse another build before sending it objects that it could not even unpickle."""
+
+    def their_fingerprint() -> str:  # Being local, it travels as code and not by its name.
+        try:
+            from rxcore.runtime.fingerprints import engine_fingerprint
+        except ImportError:
+            return ""
+        return engine_fingerprint()
+
+    client.wait_for_workers(1)
+    if set(client.run(their_fingerprint, on_error="ignore").values()) - {engine_fingerprint()}:
+        raise RxcoreError(_OTHER_BUILD)
+
+
 def _work(
     compute: Callable[..., Arrays], jobs: list[Job], engine: str, shared: list[Any]
 ) -> tuple[list[Arrays], list[events.Event]]:
     """Run on a worker, and return the results with the events that they raised."""
-    if engine != engine_fingerprint():  # Its results would be cached as those of the client.
-        raise RxcoreError(
-            f"A Dask worker has rxcore {__version__}, with other source or weights than here. "
-            "Install the same build on every machine."
-        )
-    said: list[events.Event] = []
-    with _ONE_AT_A_TIME, events.listening(said.append):
-        return [compute(shared[0], *job.arguments) for job in jobs], said
+    if engine != engine_fingerprint():  # It joined late. Its results would be cached as ours.
+        raise RxcoreError(_OTHER_BUILD)
+    raised: list[events.Event] = []
+    with _ONE_AT_A_TIME, events.listening(raised.append):
+        return [compute(shared[0], *job.arguments) for job in jobs], raised
 
 
 def _collect(jobs: list[Job], future: Any, scheduler: str) -> list[Arrays]:
     from distributed import CancelledError, KilledWorker
 
     try:
-        results, said = future.result()
+        results, raised = future.result()
     except (CancelledError, KilledWorker, OSError, ImportError) as error:
         raise RxcoreError(
             f"The cluster at {scheduler} could not finish a job: {error} "
             "Finished tiles are kept, so the same command resumes."
         ) from error
-    for event in said:
+    for event in raised:
         if event["event"] != "progress":
             events.emit(event)
     for job, arrays in zip(jobs, results, strict=True):

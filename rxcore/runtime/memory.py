@@ -15,6 +15,7 @@ import numpy as np
 from cachetools import LRUCache
 
 from rxcore.runtime.budgets import memory_budget_bytes
+from rxcore.runtime.threads import in_forked_children
 
 Value = TypeVar("Value")
 
@@ -65,6 +66,13 @@ def clear() -> None:
     """Forget everything."""
     with _lock:
         _values.clear()
+
+
+@in_forked_children
+def _drop_locks() -> None:
+    """The threads that held them are gone."""
+    global _lock, _computing
+    _lock, _computing = threading.Lock(), WeakValueDictionary()
 
 
 def _size_bytes(value: Any) -> int:

@@ -21,9 +21,15 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
+def in_forked_children(function: Callable[[], None]) -> Callable[[], None]:
+    """Have a function called in each forked child, which inherits no thread but the caller."""
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(after_in_child=function)
+    return function
+
+
 @cache
-def _pool(threads: int, process: int) -> ThreadPoolExecutor:
-    """A forked process inherits no threads, so it gets a pool of its own."""
+def _pool(threads: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(threads, "rxcore")
 
 
@@ -49,7 +55,7 @@ def on_all_cores(job: Callable[[Item], Result], items: Iterable[Item]) -> list[R
 
     threads = thread_budget()
     helpers = [
-        _pool(threads, os.getpid()).submit(contextvars.copy_context().run, work)
+        _pool(threads).submit(contextvars.copy_context().run, work)
         for _ in range(min(threads, len(pending)) - 1)
     ]
     try:
@@ -98,6 +104,9 @@ class _LibraryLimit:
     """
 
     def __init__(self) -> None:
+        self.reset()
+
+    def reset(self) -> None:
         self._lock, self._blas = threading.Lock(), ExitStack()
         self._controller = cache(ThreadpoolController)
         self._open_blocks: list[int] = []
@@ -131,6 +140,14 @@ class _LibraryLimit:
 # A block in which BLAS and torch use one thread. On small matrices, or inside `on_all_cores`, more
 # would only wait for each other.
 single_threaded_libraries = _LibraryLimit()
+
+
+@in_forked_children
+def _start_afresh() -> None:
+    _pool.cache_clear()
+    single_threaded_libraries.reset()
+    if torch := sys.modules.get("torch"):
+        torch.set_num_threads(1)  # GNU OpenMP would wait for ever for the parent's threads.
 
 
 def on_all_cores_with_torch(job: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:

@@ -1,3 +1,6 @@
-"""The engine's version."""
+"""The engine's version, and when this process began to import it."""
+
+import time
 
 __version__ = "0.1.0"
+IMPORTED_AT = time.time()

@@ -1,6 +1,7 @@
 import os
 import signal
 import socket
+import sys
 
 import numpy as np
 import pytest
@@ -76,6 +77,25 @@ def test_a_worker_with_other_source_is_refused(cluster, monkeypatch):
     monkeypatch.setattr(jobs, "engine_fingerprint", lambda: "same version, other source")
     with pytest.raises(rxcore.RxcoreError, match="other source or weights"):
         next(jobs.run_jobs(dict, {}, [[jobs.Job("", ())]], cluster.scheduler_address))
+
+
+def test_a_worker_that_joins_late_checks_its_own_source():
+    with pytest.raises(rxcore.RxcoreError, match="other source or weights"):
+        jobs._work(dict, [jobs.Job("", ())], "other source", [{}])
+
+
+def test_a_worker_that_cannot_import_this_build_is_refused_and_not_waited_for(cluster):
+    def set_modules(hidden):
+        for name in ("rxcore.runtime.fingerprints", "rxcore.runtime.jobs"):
+            sys.modules.update({name: None}) if hidden else sys.modules.pop(name)
+
+    with distributed.Client(cluster, set_as_default=False) as client:
+        client.run(set_modules, True)
+        try:
+            with pytest.raises(rxcore.RxcoreError, match="lacks rxcore"):
+                next(jobs.run_jobs(dict, {}, [[jobs.Job("", ())]], cluster.scheduler_address))
+        finally:
+            client.run(set_modules, False)
 
 
 def test_a_scheduler_that_does_not_answer_is_named(monkeypatch):

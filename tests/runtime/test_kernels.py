@@ -37,8 +37,8 @@ def run(tmp_path):
         "RXCORE_CACHE_MB": "0",
     }
 
-    def run():
-        command = [sys.executable, "-B", "-c", SCRIPT]
+    def run(before=""):
+        command = [sys.executable, "-B", "-c", before + SCRIPT]
         done = subprocess.run(command, cwd=tmp_path, env=variables, capture_output=True, text=True)
         assert done.returncode == 0, done.stderr
         return done.stdout.strip(), done.stderr
@@ -53,6 +53,14 @@ def test_a_kernel_is_compiled_again_only_if_code_that_it_imports_changes(run, tm
     (tmp_path / "rxcore" / "constants.py").write_text("FACTOR = 3\n")
     assert run() == ("31 False", "")
     assert not (tmp_path / "home").exists() and not list(tmp_path.rglob("*.nb[ic]"))
+
+
+def test_code_that_is_replaced_under_a_running_process_leaves_nothing_stale(run):
+    upgrade = (
+        "import time, pathlib, rxcore.helper; time.sleep(0.05);"
+        "pathlib.Path('rxcore/constants.py').write_text('FACTOR = 3');"
+    )
+    assert [run(upgrade), run()] == [("21 False", ""), ("31 False", "")]
 
 
 @pytest.mark.parametrize("damage", [lambda _: b"", lambda whole: whole[:999] + b"!" + whole[1000:]])

@@ -1,3 +1,5 @@
+import multiprocessing
+import os
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -87,6 +89,24 @@ def test_limits_that_overlap_restore_the_libraries(two_library_threads):
         left.set()
         assert inside.result() == ({1}, 1)
     assert library_threads() == ({2}, 2, 2)
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="Windows cannot fork")
+def test_a_forked_child_predicts_as_its_parent_does(two_library_threads):
+    with rxcore.listening(lambda _: None):
+        model = rxcore.fit(rxcore.Scene(), town.transmitters(), town.measurements())
+    points = town.measurements(count=20_000)
+    expected = model.predict_at(points)
+    torch.ones(1_000_000).tanh()  # Starts OpenMP's threads.
+    child = multiprocessing.get_context("fork").Process(
+        target=lambda: os._exit(
+            int((model.predict_at(points).rx_dbm - expected.rx_dbm).abs().max() > 0.01)
+        ),
+        daemon=True,
+    )
+    child.start()
+    child.join(120)
+    assert child.exitcode == 0
 
 
 def test_concurrent_predictions_agree_and_restore_the_libraries(two_library_threads):
