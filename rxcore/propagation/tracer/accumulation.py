@@ -104,6 +104,7 @@ def _rasterize(context: TraceContext, source: Record, beam: Record, sums: Accumu
     spread = beam.half * (1 + beam.half**2 / 3)  # Its tangent.
     left = (aside + spread * ahead) / (ahead - spread * aside)
     right = (aside - spread * ahead) / (ahead + spread * aside)
+    # Off the axis the wedge's edges reach up to its spread nearer or farther. A fifth is to spare.
     near = max(beam.start - 2 * half_m, 0.0) * ahead * (1 - 1.2 * spread)
     far = (beam.end + 2 * half_m) * ahead * (1 + 1.2 * spread)
     first_line = max(math.ceil((min(near, far) - first_ahead) * per_m), 0)

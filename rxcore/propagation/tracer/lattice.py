@@ -119,7 +119,10 @@ def _bin_clusters(context: TraceContext, sources: Records, rows: Integers, nodes
 
 @kernel
 def _collect(sums: Floats, corner: int, columns: int, out: Clusters) -> int:
-    """Turn a window's moments into clusters, numbering nodes from its `corner`. Count them."""
+    """Turn a window's moments into clusters, and return their number.
+
+    `corner` is the window's first node in a lattice that is `columns` wide.
+    """
     count = 0
     for row in range(sums.shape[0]):
         for column in range(sums.shape[1]):
@@ -132,7 +135,10 @@ def _collect(sums: Floats, corner: int, columns: int, out: Clusters) -> int:
 
 @kernel
 def _separate(clusters: Clusters, flags: Integers, over_edge: Floats) -> int:
-    """Move the paths over roof edges to their own sums, and drop nodes indoors. Count the rest."""
+    """Compact the clusters in place, and return how many are left.
+
+    Those at indoor nodes are dropped, and those over roof edges move to the sums `over_edge`.
+    """
     cell, mechanism, gain, bearing_deg, down_deg = clusters
     count = 0
     for row in range(len(cell)):
@@ -161,6 +167,7 @@ def _is_walled_off(context: TraceContext, x: float, y: float, to_x: float, to_y:
 
 @kernel
 def _mark_walls(context: TraceContext, nodes: Accumulator, flags: Integers) -> None:
+    """Flag each outdoor node that a wall parts from its outdoor neighbour to the east or south."""
     for row in range(flags.shape[0] - 1):
         for column in range(flags.shape[1] - 1):
             if not flags[row, column] & _OUTDOORS:

@@ -24,7 +24,7 @@ RAISED_M = (0.0, 6.0, 18.0)
 # After those: the gain over the bare ground, and over its knife edge alone; the metres of building
 # that the straight line runs through; the metres of roof under it, each weighted by the chance that
 # a wrong height hides a blockage; the walls that it crosses; and the metres back to the last one.
-GROUND_GAIN, RIDGE_GAIN, THROUGH_M, MAYBE_THROUGH_M, WALLS, CLEARING_M, MEASURES = range(
+GROUND_GAIN, RIDGE_GAIN, THROUGH_M, EXPECTED_THROUGH_M, WALLS, CLEARING_M, MEASURES = range(
     len(RAISED_M), len(RAISED_M) + 7
 )
 # The usual error of a height that is guessed from storeys or neighbours.
@@ -95,4 +95,4 @@ def measure(
             above_m -= rise * depth_m / 2 / run
             out[THROUGH_M] += depth_m * (above_m > 0)
             chance = 0.5 + 0.5 * above_m / math.sqrt(above_m**2 + _HEIGHT_ERROR_M**2)
-            out[MAYBE_THROUGH_M] += depth_m * chance
+            out[EXPECTED_THROUGH_M] += depth_m * chance

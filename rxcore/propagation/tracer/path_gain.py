@@ -112,6 +112,7 @@ def _add_clusters(
 
 @kernel
 def _add_nodes(nodes: Accumulator, node_masks: Integers, sums: Accumulator) -> None:
+    """Add the lattice's sums to each cell, interpolated bilinearly from its `visible_nodes`."""
     rows, columns, layers = sums.values.shape
     for layer in range(layers):
         for row in range(rows):

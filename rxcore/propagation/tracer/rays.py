@@ -30,6 +30,7 @@ from rxcore.propagation.tracer.walls import NO_FLOOR, next_wall
 from rxcore.runtime.kernels import Record, Records, inlined, joined, kernel, record
 from rxcore.runtime.threads import on_all_cores
 
+# In these records lengths are in metres, angles in radians, and slopes are rise over run.
 # A ray is a thin wedge of angle 2 `half` along (east, north). Its apex (x, y) is the source or
 # the source's mirror image, so a distance from the apex is the length of the unfolded path. It
 # has come as far as `start`, on a leg that began at `leg`, and fades out at `reach`. It left the

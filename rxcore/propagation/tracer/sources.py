@@ -19,6 +19,7 @@ from rxcore.runtime.kernels import Record, Records, inlined, kernel, record
 ANTENNA, CORNER, ROOF_EDGE, PATCH = range(4)
 STEEP = 1e6  # A slope that bounds nothing.
 
+# Lengths are in metres, angles in radians, and slopes are rise over run.
 # A source at (x, y) sends `rays` rays over `span` radians from the bearing `first`, as far as
 # `reach`. A ray splits in two when it grows wider than `width`. Slopes are measured from
 # elevation `z` at a plan distance `behind` before the source. Above `ceiling` there is nothing

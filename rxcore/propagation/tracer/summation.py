@@ -35,7 +35,10 @@ def cell_clusters(
     context: TraceContext, profiles: RoofProfiles, lattice: Lattice, beams: Accumulator,
     roofs_m: Floats, interiors: bool, node_masks: Integers, out: Clusters,
 ) -> int:  # fmt: skip
-    """Fill `out` with a block's clusters, and `node_masks` with `visible_nodes`. Count them."""
+    """Fill `out` with a block's clusters, and `node_masks` with `visible_nodes`.
+
+    Return the number of clusters.
+    """
     rows, columns = roofs_m.shape
     count = 0
     for row in range(rows):
