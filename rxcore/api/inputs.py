@@ -39,6 +39,9 @@ _SPOT_M, _MAX_STRAY_SPOTS = 50.0, 3
 _MIN_GAP_M, _GAP_IN_SURVEY_RADII = 1000.0, 3
 # If more of the spots than this are isolated, the survey is sparse and has no outliers.
 _MAX_STRAY_SHARE = 0.1
+# Sectors this close in plan and in height share a mast. Site tables are seldom more accurate.
+_SAME_PLACE_M, _SAME_HEIGHT_M = 0.5, 0.25
+_EARTH_RADIUS_M = 6_371_000.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,6 +66,7 @@ def transmitters_of(
 
     Those that are `known` from an earlier call are not placed again.
     """
+    sites = _on_shared_masts(sites)
     chosen = sites.places_of(sites.ids if ids is None else ids)
     rows = sites.rows(chosen[_is_near_map(scene, sites, chosen)])
     found = {each.tx_id: each for each in known}
@@ -73,6 +77,32 @@ def transmitters_of(
         found[row["tx_id"]] = placed(scene.environment, transmitter)
     bands_mhz = _bands_mhz(sites, chosen)
     return tuple(replace(found[row["tx_id"]], band_mhz=bands_mhz[row["tx_id"]]) for row in rows)
+
+
+def _on_shared_masts(sites: SiteTable) -> SiteTable:
+    """Give sectors that are centimetres apart one position and height, and so one trace.
+
+    This is leader clustering in order of position, so the order of the rows does not matter. Each
+    sector is compared with its leader, so a chain of neighbours moves none beyond the limits.
+    """
+    keys = "lon", "lat", "height_m"
+    stated = np.column_stack([sites.columns[key] for key in keys])
+    places, place_of = np.unique(stated, axis=0, return_inverse=True)
+    lon, lat = np.radians(places[:, :2]).T
+    geocentric_m = (
+        _EARTH_RADIUS_M * np.c_[np.cos(lat) * np.cos(lon), np.cos(lat) * np.sin(lon), np.sin(lat)]
+    )
+    points = np.c_[geocentric_m / _SAME_PLACE_M, places[:, 2] / _SAME_HEIGHT_M]
+    tree, leaders = KDTree(points), np.arange(len(places))
+    waiting = tree.query(points, [2], p=np.inf, distance_upper_bound=2)[0][:, 0] <= 1
+    for leader in np.flatnonzero(waiting):
+        if waiting[leader]:
+            near = np.array(tree.query_ball_point(points[leader], 1, p=np.inf))
+            apart = np.linalg.norm(points[near, :3] - points[leader, :3], axis=1)
+            members = near[waiting[near] & (apart <= 1)]
+            leaders[members], waiting[members] = leader, False
+    shared = dict(zip(keys, places[leaders[place_of.ravel()]].T, strict=True))
+    return replace(sites, columns={**sites.columns, **shared})
 
 
 def _bands_mhz(sites: SiteTable, chosen: Integers) -> dict[str, float | None]:

@@ -172,3 +172,39 @@ def test_points_keep_their_order_and_none_is_dropped():
     for message, wrong in faults.items():
         with pytest.raises(InputError, match=message):
             points_of(SCENE, SITES, wrong)
+
+
+def sectors(east_m, north_m=0.0, height_m=15.0):
+    places = town.lon_lat(*np.broadcast_arrays(50 + np.array(east_m), 50 + np.array(north_m)))
+    ids = [f"s{number}" for number in range(len(east_m))]
+    return pd.DataFrame({"tx_id": ids, **places, "height_m": height_m, "frequency_mhz": 1800.0})
+
+
+def masts_of(table, ids=None):
+    return {each.tx_id: each.mast for each in transmitters_of(SCENE, table, ids)}
+
+
+def test_sectors_centimetres_apart_share_a_mast_in_any_order_and_selection():
+    table = sectors([0, 0.07, 0.3, 0.4], [0, 0.1, -0.3, 0], [15, 15.1, 14.8, 15.25])
+    table["frequency_mhz"] = [1800, 1820, 1840, 1860]
+    masts = masts_of(table)
+    assert set(masts.values()) == {masts_of(table.head(1))["s0"]._replace(frequency_mhz=1830)}
+    assert masts_of(table[::-1]) == masts
+    assert masts_of(table, ["s2"]) == {"s2": masts["s2"]}
+
+
+def test_a_transmitter_with_no_near_neighbour_does_not_move():
+    table = sectors([0, 0.45, 0, 3], [0, 0.45, 0, 0], [15, 15, 15.3, 15])
+    assert masts_of(table) == {f"s{row}": masts_of(table[row:][:1])[f"s{row}"] for row in range(4)}
+
+
+def test_a_chain_of_neighbours_drags_no_mast_far():
+    east_m = 0.2 * np.arange(30)
+    masts = list(masts_of(sectors(east_m)).values())
+    assert len(set(masts)) == 10
+    assert abs(np.array(masts)[:, 0] - (town.WEST + 50 + east_m)).max() < 0.5
+
+
+def test_a_hundred_thousand_sectors_of_one_mast_are_not_compared_in_pairs():
+    sites = parse_sites(sectors(np.linspace(0, 0.4, 100_000)))
+    assert len(set(inputs._on_shared_masts(sites).lon)) == 1
