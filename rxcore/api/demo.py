@@ -40,6 +40,7 @@ def write_example(
 ) -> tuple[dict[str, Path], pd.DataFrame]:
     """Write the three input files. Return their paths, and more readings to test on."""
     check_options(seed=seed)
+    seed = int(seed)
     rng = np.random.default_rng(seed)
     town = generate_town(rng, "blocks", _SIZE_M)
     world, sites, logs = true_world(town, rng), [], []

@@ -148,4 +148,6 @@ def evaluate(
             name: replace(first, method=name, task=task, predictors=registry.get(name).fit(task))
             for name in names[1:]
         }
-    return Evaluation(Comparison.run(task, names, folds), models, tuple(dict.fromkeys(warnings)))
+    return Evaluation(
+        Comparison.run(task, names, int(folds)), models, tuple(dict.fromkeys(warnings))
+    )

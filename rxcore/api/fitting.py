@@ -21,7 +21,7 @@ from rxcore.methods.protocol import Task
 from rxcore.propagation.tracer.settings import TraceSettings
 from rxcore.runtime import events
 from rxcore.runtime.files import StrPath
-from rxcore.runtime.options import DEFAULTS, check_options
+from rxcore.runtime.options import DEFAULTS, check_options, typed_options
 
 
 def fit(
@@ -46,7 +46,9 @@ def fit(
     """
     registry.check(method)
     check_options(seed=seed, device=device, augmentation=augmentation)
-    settings, options = TraceSettings(rx_height_m, **tracing), dict(options or {})
+    settings = TraceSettings(rx_height_m, **typed_options(tracing))
+    options = typed_options(options or {})
+    registry.warn_of_unknown(options)
     weights = _read_weights(path) if (path := options.pop("weights", None)) else None
     if method not in ("p1812", "itm") and {"time_percent", "location_percent"} & options.keys():
         events.warn(f"{method} maps the median. Only p1812 and itm keep to other percentages.")
@@ -54,7 +56,7 @@ def fit(
     selection = None if tx is None else tuple(chosen_ids(tx, sites.ids))
     scene = scene.anchored(sites)
     survey = survey_of(scene, sites, parse_log(measurements))
-    choices = (int(seed), device, augmentation, options, weights)
+    choices = (int(seed), device, augmentation and int(augmentation), options, weights)
     task = Task(scene.environment, (), {}, settings, *choices)
     model = Model(scene, sites, selection, survey, method, task, {}).refitted()
     if unused := [tx_id for tx_id in survey.readings if tx_id not in model.task.readings]:

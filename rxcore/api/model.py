@@ -35,7 +35,7 @@ from rxcore.runtime import events
 from rxcore.runtime.errors import InputError
 from rxcore.runtime.files import StrPath
 from rxcore.runtime.fingerprints import fingerprint
-from rxcore.runtime.options import DEFAULTS, check_options
+from rxcore.runtime.options import DEFAULTS, check_options, typed_options
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -132,7 +132,7 @@ class Model:
         `bounds` is west, south, east, north in `bounds_crs`, by default the scene's. `options` are
         the fields of `MapOptions`, such as `indoor` and `threshold_dbm`.
         """
-        map_options, task, masts = MapOptions(**options), self.task, self.masts(tx)
+        map_options, task, masts = MapOptions(**typed_options(options)), self.task, self.masts(tx)
         readings = [task.readings[mast.tx_id] for mast in masts if mast.tx_id in task.readings]
         default = default_bounds(self.scene, masts, readings)
         grid = map_grid(self.scene, bounds, bounds_crs, resolution_m, default)

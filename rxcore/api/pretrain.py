@@ -37,7 +37,7 @@ def pretrain(
     from rxcore.learning import pretraining
 
     environments = [scene.environment for scene in scenes]
-    weights, report = pretraining.pretrain(environments, towns, steps, seed, device)
+    weights, report = pretraining.pretrain(environments, int(towns), int(steps), int(seed), device)
     with atomic_path(target) as scratch:
         scratch.write_bytes(weights)
     return report

@@ -15,7 +15,7 @@ from rxcore.propagation.profiles.radials import single_path
 from rxcore.radio.transmitter import DEFAULT_LATITUDE_DEG, Mast
 from rxcore.runtime import events
 from rxcore.runtime.errors import InputError
-from rxcore.runtime.options import DEFAULTS, OPTIONS, check_options
+from rxcore.runtime.options import DEFAULTS, OPTIONS, check_options, typed_options
 
 _PLACES = ("tx_lat", "tx_lon", "rx_lat", "rx_lon")
 
@@ -42,7 +42,7 @@ def profile_loss(
         raise InputError(f"The {missing.label.lower()} is missing. Give it with {missing.flag}.")
     check_options(path_model=model, frequency_mhz=frequency_mhz)
     check_options(tx_height_m=tx_height_m, path_rx_height_m=rx_height_m)
-    keywords = MODELS[model].keywords()
+    keywords, options = MODELS[model].keywords(), typed_options(options)
     for name, value in options.items():
         if value is not None and name not in (*keywords, *_PLACES):
             raise InputError(f"{model} has no setting {name}. It takes {', '.join(keywords)}.")

@@ -18,7 +18,7 @@ from rxcore.methods.protocol import Task
 from rxcore.propagation.tracer.settings import TraceSettings
 from rxcore.radio.link_budget import simulated_quantity
 from rxcore.runtime.errors import InputError
-from rxcore.runtime.options import DEFAULTS
+from rxcore.runtime.options import DEFAULTS, typed_options
 
 
 def simulate(
@@ -43,9 +43,10 @@ def simulate(
     `bounds` is west, south, east, north in `bounds_crs`, by default the scene's. `tx` selects
     transmitters. `map_options` are the fields of `MapOptions`, such as `indoor`.
     """
-    paths = (reflections, diffractions, mixed, scattering)
+    orders = typed_options({"reflections": reflections, "diffractions": diffractions})
+    paths = (orders["reflections"], orders["diffractions"], mixed, scattering)
     trace = TraceSettings(rx_height_m, *paths, wall_material, ground_material)
-    options = MapOptions(**map_options)
+    options = MapOptions(**typed_options(map_options))
     if options.threshold_dbm is not None:
         raise InputError("A simulation has no standard deviation, so no probability. Fit a model.")
     sites = parse_sites(transmitters)

@@ -61,7 +61,7 @@ def suggest(
         )
         candidates = _outdoors(model, points.T, "The streets layer")[:, :_CANDIDATES]
     rows, rmse_db = best_points(
-        [model.predictors[mast.tx_id] for mast in masts], candidates, targets, count
+        [model.predictors[mast.tx_id] for mast in masts], candidates, targets, int(count)
     )
     columns = {"rank": np.arange(1, len(rows) + 1), "rmse_db": rmse_db[1:].round(2)}
     found = gpd.GeoDataFrame(

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from functools import partial
 from importlib import import_module
 from typing import TYPE_CHECKING
 
 from rxcore.runtime.errors import InputError
+from rxcore.runtime.events import warn
 from rxcore.runtime.options import DEFAULTS, METHODS
 
 if TYPE_CHECKING:
@@ -30,6 +32,16 @@ def check(name: str) -> None:
         raise InputError(
             f"{learner!r} cannot correct a baseline. Choose from: {', '.join(_CORRECTORS)}."
         )
+
+
+def warn_of_unknown(options: Iterable[str]) -> None:
+    """Warn of options that no method has. One set may serve several methods in a comparison."""
+    known = sorted({name for method in METHODS.values() for name in method.get("options", ())})
+    for name in options:
+        if name not in known:
+            warn(
+                f"No method has an option {name!r}, so it is unused. There are: {', '.join(known)}."
+            )
 
 
 def summary(name: str) -> str:

@@ -7,7 +7,7 @@ by their keyword in the API, the numeric `site_columns` of a site table, and the
 from __future__ import annotations
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Real
 from pathlib import Path
@@ -54,6 +54,8 @@ class Option:
 
     def accepts(self, value: Any) -> bool:
         """Tell whether a value is in the range, or among the choices."""
+        if self.type == "switch":
+            return value in (True, False, None)
         if self.open_ended or not self.allowed or (value is None and self.default is None):
             return True
         if self.choices:
@@ -61,6 +63,13 @@ class Option:
         if not isinstance(value, Real) or not self.minimum <= float(value) <= self.maximum:
             return False
         return self.type == "number" or (float(value) - self.minimum) % self.step == 0
+
+    def typed(self, value: Any) -> Any:
+        """Return an accepted whole number as an int, and a choice that is switched off as None."""
+        if self.type == "integer" and value is not None and self.accepts(value):
+            return int(value)
+        is_optional_choice = self.choices and self.default is None
+        return None if is_optional_choice and value in (False, "") else value
 
 
 _TABLES = json.loads(Path(__file__).with_suffix(".json").read_text(encoding="utf-8"))
@@ -70,12 +79,21 @@ METHODS: dict[str, dict[str, Any]] = _TABLES["methods"]
 DEFAULTS = {name: option.default for name, option in OPTIONS.items()}
 
 
+def typed_options(values: Mapping[str, Any]) -> dict[str, Any]:
+    """Return a caller's keyword arguments, with each option `typed`. Nothing is refused here."""
+    return {
+        key: OPTIONS[key].typed(each) if key in OPTIONS else each for key, each in values.items()
+    }
+
+
 def check_options(**values: Any) -> None:
     """Refuse the first value that its option does not accept."""
     for name, value in values.items():
         option = OPTIONS[name]
         if not option.accepts(value):
             shown = repr(value) if isinstance(value, str) else value
+            if option.type == "switch":
+                raise InputError(f"{name} is {shown}. Set it to True or False.")
             raise InputError(
                 f"The {option.label.lower()} is {shown}. "
                 f"Set {option.flag or name} to {option.allowed}."
