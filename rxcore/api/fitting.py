@@ -13,15 +13,20 @@ from rxcore.api.scene import Scene
 from rxcore.api.selection import TxChoice, chosen_ids
 from rxcore.io.columns import listed
 from rxcore.io.measurements import parse_log
-from rxcore.io.model_file import read_model
+from rxcore.io.model_file import damage_error, read_model
+from rxcore.io.model_schema import SavedModel
 from rxcore.io.sources import existing, reading
 from rxcore.io.transmitters import parse_sites
 from rxcore.methods import registry
 from rxcore.methods.protocol import Task
 from rxcore.propagation.tracer.settings import TraceSettings
 from rxcore.runtime import events
+from rxcore.runtime.errors import InputError
 from rxcore.runtime.files import StrPath
 from rxcore.runtime.options import DEFAULTS, check_options, typed_options
+
+# What a model file raises if its parts disagree. Short arrays of a state give the middle two.
+_INCONSISTENT = (AttributeError, LookupError, RuntimeError, StopIteration, TypeError, ValueError)
 
 
 def fit(
@@ -72,19 +77,51 @@ def load_model(path: StrPath, device: str = DEFAULTS["device"]) -> Model:
     """
     check_options(device=device)
     saved = read_model(path)
-    scene = Scene(saved.environment, saved.crs_wkt)
-    survey = Survey(saved.readings, saved.quantity, saved.devices)
-    choices = (saved.seed, device, saved.augmentation, saved.options, saved.weights)
-    task = Task(saved.environment, saved.transmitters, {}, TraceSettings(**saved.tracing), *choices)
-    task = with_readings(task, survey)
-    model = Model(scene, saved.sites, saved.tx, survey, saved.method, task, {})
+    try:
+        model = _unfitted(saved, device)
+    except _INCONSISTENT as error:
+        raise damage_error(path) from error
     if saved.method_version != (version := registry.version(saved.method)):
         events.note(
             f"{Path(path).name} holds a fit by version {saved.method_version} of {saved.method}, "
             f"which is now at version {version}. It is fitted again, so its map may differ."
         )
         return model.refitted()
-    return replace(model, predictors=registry.get(saved.method).restored(task, saved.states))
+    method = registry.get(saved.method)
+    if method.restore is None:
+        return replace(model, predictors=method.fit(model.task))
+    try:
+        predictors = method.restore(model.task, saved.states)
+    except InputError:  # Such as for a device that is missing.
+        raise
+    except _INCONSISTENT as error:
+        raise damage_error(path) from error
+    if predictors.keys() != saved.states.keys():
+        raise damage_error(path)
+    return replace(model, predictors=predictors)
+
+
+def _unfitted(saved: SavedModel, device: str) -> Model:
+    """Return a saved model with no predictors. Raise if its settings or its names are wrong."""
+    check_options(seed=saved.seed, augmentation=saved.augmentation)
+    fitted = {each.tx_id for each in saved.transmitters}
+    named = {*fitted, *saved.readings, *(saved.tx or ())}
+    if not (
+        isinstance(saved.method, str)
+        and fitted
+        and saved.states.keys() <= fitted
+        and named <= set(saved.sites.ids)
+        and {"lon", "lat", "height_m", "frequency_mhz"} <= saved.sites.columns.keys()
+    ):
+        raise ValueError("The transmitters, readings and site table do not agree.")
+    survey = Survey(saved.readings, saved.quantity, saved.devices)
+    settings = TraceSettings(**typed_options(saved.tracing))
+    choices = (saved.seed, device, saved.augmentation, typed_options(saved.options), saved.weights)
+    task = with_readings(
+        Task(saved.environment, saved.transmitters, {}, settings, *choices), survey
+    )
+    scene = Scene(saved.environment, saved.crs_wkt)
+    return Model(scene, saved.sites, saved.tx, survey, saved.method, task, {})
 
 
 def _read_weights(path: StrPath) -> bytes:

@@ -66,14 +66,19 @@ def read_model(path: StrPath) -> SavedModel:
                 load = cache(lambda name: None if name is None else stored[name])
                 return from_manifest(manifest, load, file.name)
     except _DAMAGE as error:
-        raise InputError(
-            f"{file.name}: the file is damaged, or is not an rxcore model. "
-            "Copy it again, or fit the model again."
-        ) from error
+        raise damage_error(file) from error
     raise InputError(
         f"{file.name}: rxcore {manifest.get('rxcore')} saved this model in format "
         f"{manifest['format']}, and rxcore {__version__} reads up to format {FORMAT}. "
         "Upgrade rxcore."
+    )
+
+
+def damage_error(path: StrPath) -> InputError:
+    """Return the error for a file that is unreadable, or whose parts do not agree."""
+    return InputError(
+        f"{Path(path).name}: the file is damaged, or is not an rxcore model. "
+        "Copy it again, or fit the model again."
     )
 
 

@@ -9,6 +9,8 @@ from __future__ import annotations
 
 from typing import Any
 
+from rxcore.radio.transmitter import DEFAULT_LATITUDE_DEG
+
 _SECTOR_BEAMWIDTH_DEG = 65.0  # That release's default.
 
 
@@ -25,6 +27,7 @@ def to_format_2(manifest: dict[str, Any]) -> dict[str, Any]:
         "method_version": 1,
         "tx": None if fitted == sites["tx_id"] else fitted,
         "terrain": terrain and terrain["grid"] | {"elevation_m": terrain["elevation_m"]},
+        "land_cover": None,
         "sites": sites,
         "patterns": {},
         "transmitters": [_transmitter(each) for each in old["transmitters"]],
@@ -38,7 +41,8 @@ def _transmitter(old: dict[str, Any]) -> dict[str, Any]:
         antenna |= {"horizontal_loss_db": None, "vertical_loss_db": None}
         if old["azimuth_deg"] is not None:
             antenna["beamwidth_deg"] = old["beamwidth_deg"] or _SECTOR_BEAMWIDTH_DEG
-    return old | {"antenna": antenna, "band_mhz": None}
+    kept = {key: value for key, value in old.items() if key != "has_pattern"}
+    return kept | {"antenna": antenna, "band_mhz": None, "latitude_deg": DEFAULT_LATITUDE_DEG}
 
 
 def _untagged(node: Any) -> Any:

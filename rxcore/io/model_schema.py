@@ -2,6 +2,8 @@
 
 Every key is spelt out here, so that renaming a class or a field does not change the file. To change
 a key, raise `model_file.FORMAT` and add a migration.
+
+Kernels check no index, so reading checks the shape of each array, and raises ValueError at a fault.
 """
 
 from __future__ import annotations
@@ -18,16 +20,17 @@ from rxcore.geometry.grid import Grid
 from rxcore.geometry.land_cover import LandCover
 from rxcore.geometry.prisms import Buildings, Prisms, Vegetation
 from rxcore.geometry.readings import Readings
-from rxcore.geometry.terrain import TILE_SAMPLES, Terrain, Tiles
+from rxcore.geometry.terrain import LEVEL_MASK, TILE_SAMPLES, Terrain, Tiles
 from rxcore.io.site_table import SiteTable
 from rxcore.radio.antenna import Antenna
-from rxcore.radio.transmitter import DEFAULT_LATITUDE_DEG, Transmitter
+from rxcore.radio.transmitter import Transmitter
 from rxcore.runtime.disk import Arrays
 
 Json = dict[str, Any]
 # `Store` keeps an array and returns its name, and `Load` is its inverse. Both pass None through.
 Store = Callable[[Any], str | None]
 Load = Callable[[str | None], Any]
+_POLYGONS = shapely.GeometryType.POLYGON, shapely.GeometryType.MULTIPOLYGON
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,6 +88,7 @@ def from_manifest(manifest: Json, load: Load, name: str) -> SavedModel:
     """Invert `to_manifest`. `name` is what messages call the site table."""
     buildings, vegetation = manifest["buildings"], manifest["vegetation"]
     patterns = {key: _antenna(entry, load) for key, entry in manifest["patterns"].items()}
+    devices = tuple(manifest["devices"])
     return SavedModel(
         method=manifest["method"],
         method_version=manifest["method_version"],
@@ -95,19 +99,39 @@ def from_manifest(manifest: Json, load: Load, name: str) -> SavedModel:
         weights=manifest["weights"] and load(manifest["weights"]).tobytes(),
         crs_wkt=manifest["crs"],
         environment=Environment(
-            Buildings(*_prisms(buildings, load), load(buildings["material"])),
+            Buildings(*_prisms(buildings, load, "material", "U")),
             manifest["terrain"] and _terrain(manifest["terrain"], load),
-            Vegetation(*_prisms(vegetation, load), load(vegetation["loss_db_per_m"])),
-            _land_cover(cover, load) if (cover := manifest.get("land_cover")) else None,
+            Vegetation(*_prisms(vegetation, load, "loss_db_per_m", "fiu")),
+            manifest["land_cover"] and _land_cover(manifest["land_cover"], load),
         ),
-        sites=SiteTable.from_lists(name, manifest["sites"], patterns),
+        sites=_sites(name, manifest["sites"], patterns),
         tx=manifest["tx"] and tuple(manifest["tx"]),
         transmitters=tuple(_transmitter(entry, load) for entry in manifest["transmitters"]),
-        readings={key: _readings(entry, load) for key, entry in manifest["readings"].items()},
+        readings={
+            key: _readings(entry, load, len(devices)) for key, entry in manifest["readings"].items()
+        },
         quantity=manifest["quantity"],
-        devices=tuple(manifest["devices"]),
+        devices=devices,
         states={key: _each(load, state) for key, state in manifest["states"].items()},
     )
+
+
+def _require(holds: Any) -> None:
+    if not holds:
+        raise ValueError("The parts of the model do not agree.")
+
+
+def _numbers(values: Any, shape: tuple[int, ...], kinds: str = "fiu") -> Any:
+    """Return the values, which must be finite, of this shape, and of one of NumPy's `kinds`."""
+    array = np.asarray(values)
+    _require(array.shape == shape and array.dtype.kind in kinds and np.isfinite(array).all())
+    return values
+
+
+def _sites(name: str, lists: Json, patterns: Mapping[str, Antenna]) -> SiteTable:
+    sites = SiteTable.from_lists(name, lists, patterns)
+    _require(all(cells.shape == (len(lists["tx_id"]),) for cells in sites.columns.values()))
+    return sites
 
 
 def _each(convert: Callable[[Any], Any], values: Mapping[str, Any]) -> Json:
@@ -119,9 +143,13 @@ def _prisms_entry(prisms: Prisms, store: Store) -> Json:
     return _each(store, {"footprints": np.frombuffer(wkb, np.uint8), "height_m": prisms.height_m})
 
 
-def _prisms(entry: Json, load: Load) -> tuple[Any, Any]:
+def _prisms(entry: Json, load: Load, optional: str, kinds: str) -> tuple[Any, Any, Any]:
+    """Return the footprints, the heights and the `optional` column, which is of NumPy's `kinds`."""
     wkb = load(entry["footprints"]).tobytes()
-    return shapely.get_parts(shapely.from_wkb(wkb or None)), load(entry["height_m"])
+    footprints, column = shapely.get_parts(shapely.from_wkb(wkb or None)), load(entry[optional])
+    _require(np.isin(shapely.get_type_id(footprints), _POLYGONS).all())
+    _require(column is None or (column.shape == footprints.shape and column.dtype.kind in kinds))
+    return footprints, _numbers(load(entry["height_m"]), footprints.shape), column
 
 
 def _grid_entry(grid: Grid) -> Json:
@@ -129,7 +157,10 @@ def _grid_entry(grid: Grid) -> Json:
 
 
 def _on_grid(entry: Json, values: Any) -> tuple[Grid, Any]:
-    return Grid(entry["west"], entry["north"], entry["resolution_m"], *values.shape), values
+    west, north, cell_m = _numbers([entry["west"], entry["north"], entry["resolution_m"]], (3,))
+    rows, columns = values.shape
+    _require(min(cell_m, rows, columns) > 0)
+    return Grid(west, north, cell_m, rows, columns), _numbers(values, (rows, columns))
 
 
 def _terrain_entry(terrain: Terrain, store: Store) -> Json:
@@ -142,13 +173,18 @@ def _terrain_entry(terrain: Terrain, store: Store) -> Json:
 
 def _terrain(entry: Json, load: Load) -> Terrain:
     tiles = _tiles(entry["tiles"], load) if "tiles" in entry else Tiles()
-    return Terrain(*_on_grid(entry, load(entry["elevation_m"])), tiles)
+    terrain = Terrain(*_on_grid(entry, load(entry["elevation_m"])), tiles)
+    for level, row, column in tiles.keys.tolist():
+        rows, columns = terrain.tile_counts(level)
+        _require(0 < level <= tiles.source_level and 0 <= row < rows and 0 <= column < columns)
+    return terrain
 
 
 def _tiles(entry: Json, load: Load) -> Tiles:
     keys = load(entry["keys"])
-    # Kernels check no index, so a file with too few samples must fail here.
-    elevation_m = load(entry["elevation_m"]).reshape(len(keys), TILE_SAMPLES, TILE_SAMPLES)
+    in_order = _numbers(keys, (len(keys), 3), "i").tolist() == sorted(keys.tolist())
+    _require(in_order and entry["source_level"] in range(LEVEL_MASK + 1))
+    elevation_m = _numbers(load(entry["elevation_m"]), (len(keys), TILE_SAMPLES, TILE_SAMPLES))
     return Tiles(entry["source_level"], keys, elevation_m)
 
 
@@ -157,7 +193,7 @@ def _land_cover_entry(cover: LandCover, store: Store) -> Json:
 
 
 def _land_cover(entry: Json, load: Load) -> LandCover:
-    return LandCover(*_on_grid(entry, load(entry["classes"])))
+    return LandCover(*_on_grid(entry, load(entry["classes"]).astype(np.uint16, casting="safe")))
 
 
 def _antenna_entry(antenna: Antenna, store: Store) -> Json:
@@ -170,10 +206,14 @@ def _antenna_entry(antenna: Antenna, store: Store) -> Json:
 
 
 def _antenna(entry: Json, load: Load) -> Antenna:
+    horizontal_db, vertical_db = load(entry["horizontal_loss_db"]), load(entry["vertical_loss_db"])
+    if horizontal_db is not None or vertical_db is not None:
+        _numbers([horizontal_db, vertical_db], (2, 360))
+    _numbers([entry["peak_dbi"], entry["beamwidth_deg"] or 0], (2,))
     return Antenna(
         peak_dbi=entry["peak_dbi"],
-        horizontal_loss_db=load(entry["horizontal_loss_db"]),
-        vertical_loss_db=load(entry["vertical_loss_db"]),
+        horizontal_loss_db=horizontal_db,
+        vertical_loss_db=vertical_db,
         beamwidth_deg=entry["beamwidth_deg"],
     )
 
@@ -198,6 +238,11 @@ def _transmitter_entry(transmitter: Transmitter, store: Store) -> Json:
 
 
 def _transmitter(entry: Json, load: Load) -> Transmitter:
+    stated = [each for key, each in entry.items() if key not in ("tx_id", "antenna") and each]
+    required = [entry[key] for key in ("x", "y", "true_north_deg", "latitude_deg")]
+    for number in (*stated, *required):
+        _numbers(number, ())
+    _require(entry["height_m"] >= 0 and entry["frequency_mhz"] > 0)
     return Transmitter(
         tx_id=entry["tx_id"],
         x=entry["x"],
@@ -212,7 +257,7 @@ def _transmitter(entry: Json, load: Load) -> Transmitter:
         antenna=_antenna(entry["antenna"], load),
         true_north_deg=entry["true_north_deg"],
         band_mhz=entry["band_mhz"],
-        latitude_deg=entry.get("latitude_deg", DEFAULT_LATITUDE_DEG),
+        latitude_deg=entry["latitude_deg"],
     )
 
 
@@ -221,5 +266,9 @@ def _readings_entry(readings: Readings, store: Store) -> Json:
     return _each(store, levels | {"count": readings.count, "device": readings.device})
 
 
-def _readings(entry: Json, load: Load) -> Readings:
-    return Readings(*(load(entry[key]) for key in ("x", "y", "rx_dbm", "count", "device")))
+def _readings(entry: Json, load: Load, devices: int) -> Readings:
+    shape = (len(load(entry["x"])),)
+    x, y, rx_dbm = (_numbers(load(entry[key]), shape) for key in ("x", "y", "rx_dbm"))
+    count, device = (_numbers(load(entry[key]), shape, "iu") for key in ("count", "device"))
+    _require(count.min() > 0 and device.min() >= 0 and device.max() < devices)
+    return Readings(x, y, rx_dbm, count, device)
