@@ -122,7 +122,7 @@ def _cache() -> str:
     try:
         folder.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryFile(dir=folder) as file:
-            file.write(b"A full disk still takes an empty file.")
+            file.write(b"0")  # Creating an empty file can succeed on a full disk.
     except OSError as error:
         raise RxcoreError(
             f"{folder} cannot be written ({error.strerror}), so every run starts from nothing. "

@@ -151,7 +151,7 @@ class Model:
         measured = _only(task.transmitters, task.readings)
         # It holds their states too, since a restored fit may differ from a new one.
         states = {tx_id: predictor.state() for tx_id, predictor in self.predictors.items()}
-        lessons = {
+        fit_keys = {
             tx.tx_id: fingerprint(tx, task.readings[tx.tx_id], states.get(tx.tx_id))
             for tx in measured
         }
@@ -159,10 +159,10 @@ class Model:
         sources = []
         for mast in masts:
             predictor = self.predictors[mast.tx_id]
-            teachers = lessons if predictor.learns_from is None else predictor.learns_from
-            taught = [lessons.get(tx_id) for tx_id in (mast.tx_id, *teachers)]
+            neighbours = fit_keys if predictor.learns_from is None else predictor.learns_from
+            inputs = [fit_keys.get(tx_id) for tx_id in (mast.tx_id, *neighbours)]
             sources.append(
-                Source(mast, predictor, fingerprint(basis, mast, states[mast.tx_id], taught))
+                Source(mast, predictor, fingerprint(basis, mast, states[mast.tx_id], inputs))
             )
         quantity, scale = self.scales(masts)
         rx_height_m = task.settings.rx_height_m

@@ -126,6 +126,11 @@ def _fill_features(
     scratch: Floats,
     out: Floats,
 ) -> None:
+    """Fill a row of `out` for each receiver of a sector with the path features of `link_table`.
+
+    The loss is J(nu) of one knife edge (ITU-R P.526, section 4.1) at Bullington's equivalent edge
+    (section 4.5.1), where the steepest rays over the obstacles from both ends meet.
+    """
     built_m, roofs_m2, rises_m, runs_m = scratch[0], scratch[1], scratch[2], scratch[3]
     for radial in range(len(sector.starts) - 1):
         profile = profile_of(sector, radial)
