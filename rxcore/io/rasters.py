@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
@@ -36,6 +35,7 @@ from rxcore.runtime.budgets import thread_budget
 from rxcore.runtime.errors import InputError
 from rxcore.runtime.events import note
 from rxcore.runtime.files import StrPath
+from rxcore.runtime.quiet import ignoring
 
 _FINEST_M = 1.0  # The cell in which readings are averaged.
 # Cells this much wider than a pixel's shorter side lose little. At 48° of latitude, that is the
@@ -78,9 +78,10 @@ def _is_picture(dataset: Any) -> bool:
 @contextmanager
 def opened(path: Any) -> Iterator[Any]:
     """Open a raster with rasterio, whose errors become `InputError`."""
-    with reading(path, "a raster", rasterio.errors.RasterioError), warnings.catch_warnings():
-        warnings.simplefilter("ignore", rasterio.errors.NotGeoreferencedWarning)
-        with rasterio.open(path) as dataset:
+    with reading(path, "a raster", rasterio.errors.RasterioError):
+        with ignoring(rasterio.errors.NotGeoreferencedWarning):
+            dataset = rasterio.open(path)
+        with dataset:
             yield dataset
 
 

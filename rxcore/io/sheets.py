@@ -6,7 +6,6 @@ import csv
 import io
 import itertools
 import re
-import warnings
 import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
@@ -26,6 +25,7 @@ from rxcore.io.sources import (
 from rxcore.io.values import parse_number
 from rxcore.runtime import limits
 from rxcore.runtime.errors import InputError
+from rxcore.runtime.quiet import ignoring
 
 _TOTAL = re.compile(r"(grand |sub)?(totals?|sum|summe|gesamt|average|mean):?", re.IGNORECASE)
 _DELIMITERS = ",;\t| "
@@ -65,8 +65,8 @@ def _trimmed(table: Table) -> Table:
 def read_sheets(path: Path, named: list[str], layer: str | None) -> Iterator[Table]:
     """Yield each sheet of a workbook. `named` holds the columns that the user asked for."""
     damage = (zipfile.BadZipFile, zlib.error, KeyError, ValueError, SyntaxError)
-    with reading(path, "an Excel workbook", *damage), warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # openpyxl reports styles that it does not know.
+    # openpyxl reports styles that it does not know.
+    with reading(path, "an Excel workbook", *damage), ignoring():
         with zipfile.ZipFile(path) as archive:
             size = sum(entry.file_size for entry in archive.infolist())
         limits.check_size(str(path), size, limits.MAX_TEXT_BYTES, "bytes unpacked", SPLIT)

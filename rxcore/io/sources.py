@@ -5,7 +5,6 @@ from __future__ import annotations
 import gzip
 import math
 import os
-import warnings
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -20,6 +19,7 @@ from rxcore.io.columns import listed, same_name
 from rxcore.runtime import limits
 from rxcore.runtime.errors import InputError
 from rxcore.runtime.files import StrPath
+from rxcore.runtime.quiet import ignoring
 
 Source: TypeAlias = StrPath | pd.DataFrame
 
@@ -86,8 +86,8 @@ def read_text(path: Path) -> str:
 
 def read_features(path: Path, layer: str, limit: int, **options: Any) -> pd.DataFrame:
     """Return one layer of a file that GDAL reads."""
-    with reading(path, "a vector layer", *GDAL_ERRORS), warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # GDAL reports each harmless thing that it converts.
+    # GDAL reports each harmless thing that it converts.
+    with reading(path, "a vector layer", *GDAL_ERRORS), ignoring():
         count = pyogrio.read_info(path, layer=layer)["features"]
         limits.check_size(str(path), count, limit, "features", SPLIT)
         return pyogrio.read_dataframe(path, layer=layer, on_invalid="fix", **options)

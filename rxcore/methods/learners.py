@@ -5,7 +5,6 @@ Each transmitter has its own regressor. The hyperparameters are fixed, and tuned
 
 from __future__ import annotations
 
-import warnings
 from typing import Any
 
 import numpy as np
@@ -37,6 +36,7 @@ from rxcore.methods.training import (
     without_uncertainty,
 )
 from rxcore.radio.transmitter import Transmitter
+from rxcore.runtime.quiet import ignoring
 
 _MAX_READINGS = 2000  # Bounds the training time.
 _COMPONENTS = 4  # Of the path profile. More keep more of its shape, but invite overfitting.
@@ -97,10 +97,10 @@ class Learner(Predictor):
             regressor(name, len(readings), task.seed % 2**32),
         )
         self._model = TransformedTargetRegressor(pipeline, transformer=StandardScaler())
-        # Identical profiles give PCA 0 / 0 in a ratio that nothing reads.
-        with warnings.catch_warnings(), np.errstate(invalid="ignore"):
-            warnings.simplefilter("ignore", ConvergenceWarning)  # The iteration limit is intended.
-            self._model.fit(self._features(readings.x, readings.y), readings.rx_dbm)
+        features = self._features(readings.x, readings.y)
+        # The iteration limit is intended. Identical profiles give PCA 0 / 0 in an unused ratio.
+        with ignoring(ConvergenceWarning), np.errstate(invalid="ignore"):
+            self._model.fit(features, readings.rx_dbm)
 
     def _features(self, x: Floats, y: Floats) -> pd.DataFrame:
         table = link_table(self._task, self._transmitter, x, y).drop(columns="rise_m")

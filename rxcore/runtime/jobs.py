@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import itertools
 import threading
-import warnings
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
 from functools import cache, partial
@@ -14,6 +13,7 @@ from rxcore.runtime import disk, events
 from rxcore.runtime.disk import Arrays
 from rxcore.runtime.errors import InputError, RxcoreError
 from rxcore.runtime.fingerprints import engine_fingerprint
+from rxcore.runtime.quiet import ignoring
 
 CONNECT_TIMEOUT_S = 10
 # Enough to keep every worker busy, and few enough that finished results do not pile up.
@@ -59,8 +59,7 @@ def _run_on_cluster(
         def send_shared() -> Any:
             _check_workers(client)
             # As a task's result it is made again if its worker dies. Scattered data would be lost.
-            with warnings.catch_warnings():
-                warnings.filterwarnings("ignore", "Sending large graph")
+            with ignoring(message="Sending large graph"):
                 return client.submit(lambda: [shared], pure=False)
 
         def start(batch: Sequence[Job]) -> Callable[[], list[Arrays]]:
