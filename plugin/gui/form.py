@@ -91,7 +91,7 @@ class Form(QWidget):
         form.addRow(heading("Coverage map"))
         areas = {"Automatic": "", "Current map view": "view"}
         self._add(form, "Area", "BOUNDS", self._list("BOUNDS", areas))
-        self._add(form, "Cell size", "RESOLUTION", self._number("RESOLUTION", " m"))
+        self._add(form, "Cell size", "RESOLUTION", self._number("RESOLUTION", " m", "Automatic"))
 
         self.more = QgsCollapsibleGroupBoxBasic("More options")
         form.addRow(self.more)
@@ -117,7 +117,9 @@ class Form(QWidget):
             "Insulated walls": "efficient",
         }
         self._add(more, "Indoors", "INDOOR", self._list("INDOOR", indoors))
-        self._add(more, "Service at", "THRESHOLD", self._number("THRESHOLD", " dBm"))
+        self._add(
+            more, "Service at", "THRESHOLD", self._number("THRESHOLD", " dBm", "No threshold")
+        )
         more.addRow("Save in", self.folder)
         self.more.setCollapsed(True)
 
@@ -242,13 +244,13 @@ class Form(QWidget):
         box.activated.connect(lambda index: self._save(key, box.itemData(index), key == "METHOD"))
         return box
 
-    def _number(self, key: str, unit: str) -> QgsDoubleSpinBox:
+    def _number(self, key: str, unit: str, unset: str = "") -> QgsDoubleSpinBox:
         parameter = self._predict.parameterDefinition(key)
         spin = self.numbers[key] = QgsDoubleSpinBox()
         spin.setRange(parameter.minimum(), parameter.maximum())
         spin.setSuffix(unit)
         if parameter.defaultValue() is None:
-            spin.setClearValue(parameter.minimum(), "No threshold")
+            spin.setClearValue(parameter.minimum(), unset)
         else:
             spin.setClearValue(parameter.defaultValue())
         spin.valueChanged.connect(lambda value: self._save(key, str(value), False))

@@ -14,7 +14,7 @@ import pandas as pd
 from rxcore.api.coverage import Coverage, make_coverage
 from rxcore.api.inputs import Survey, points_of, survey_of, transmitters_of
 from rxcore.api.scene import Scene
-from rxcore.api.selection import TxChoice, chosen_ids, default_bounds, map_grid
+from rxcore.api.selection import TxChoice, chosen_ids, map_grid
 from rxcore.geometry.grid import Bounds, Grid
 from rxcore.geometry.readings import Readings
 from rxcore.io.columns import listed
@@ -35,7 +35,7 @@ from rxcore.runtime import events
 from rxcore.runtime.errors import InputError
 from rxcore.runtime.files import StrPath
 from rxcore.runtime.fingerprints import fingerprint
-from rxcore.runtime.options import DEFAULTS, check_options, typed_options
+from rxcore.runtime.options import check_options, typed_options
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -123,7 +123,7 @@ class Model:
         self,
         bounds: Bounds | None = None,
         bounds_crs: Any = None,
-        resolution_m: float = DEFAULTS["resolution_m"],
+        resolution_m: float | None = None,
         tx: TxChoice = None,
         **options: Any,
     ) -> Coverage:
@@ -134,8 +134,7 @@ class Model:
         """
         map_options, task, masts = MapOptions(**typed_options(options)), self.task, self.masts(tx)
         readings = [task.readings[mast.tx_id] for mast in masts if mast.tx_id in task.readings]
-        default = default_bounds(self.scene, masts, readings)
-        grid = map_grid(self.scene, bounds, bounds_crs, resolution_m, default)
+        grid = map_grid(self.scene, bounds, bounds_crs, resolution_m, masts, self.survey.readings)
         model = self if bounds is None else self.refined_for_map(grid)
         return model._mapped(masts, readings, grid, map_options)
 

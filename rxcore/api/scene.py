@@ -37,8 +37,8 @@ from rxcore.runtime.errors import InputError
 from rxcore.runtime.events import note, warn
 from rxcore.runtime.files import StrPath
 
-# With no readings a map covers the scene, but a wide one only this far from the transmitters. That
-# keeps one site's map to 25 million cells at the default resolution.
+# With no readings a map covers the buildings, but a wide city only this far from the transmitters.
+# That keeps one site's map to 25 million cells of 1 m.
 SCENE_REACH_M = 2500.0
 # The area of the transmitters is rounded to this, so that moving one seldom changes what is read.
 # A 1 m model with no overviews can still be read 25 km around it.

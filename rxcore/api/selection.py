@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Sequence
+import math
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,9 +13,12 @@ from rxcore.api.scene import SCENE_REACH_M, Scene
 from rxcore.geometry.crs import parse_crs
 from rxcore.geometry.grid import Bounds, Grid, bounds_of, grown
 from rxcore.geometry.readings import Readings
+from rxcore.geometry.terrain import Terrain
+from rxcore.radio.assumptions import Assumptions
 from rxcore.radio.transmitter import Transmitter
 from rxcore.runtime.errors import InputError
-from rxcore.runtime.limits import MAX_DISTANCE_M, check_map
+from rxcore.runtime.events import note
+from rxcore.runtime.limits import MAX_DISTANCE_M, MAX_MAP_SIDE_M, check_map
 from rxcore.runtime.options import check_options
 
 TxChoice = str | int | Iterable[str | int] | None
@@ -23,6 +27,12 @@ TxChoice = str | int | Iterable[str | int] | None
 READINGS_MARGIN_M = 50.0
 # With no readings and no scene, a map covers a square kilometre around a site.
 OPEN_GROUND_M = 500.0
+USUAL_RESOLUTION_M = 1.0
+# Bare terrain is mapped at its own cell size, within these limits on the cells a side.
+_FEWEST_CELLS, _MOST_CELLS = 500, 2000
+_CELL_SIZES_M = (1, 2, 5, 10, 20, 50, 100, 200)
+# The radio horizon is sqrt(2 k R h), which for k = 4/3 is this many metres times sqrt(h / 1 m).
+_HORIZON_M = 4120.0
 
 
 def chosen_ids(tx: TxChoice, known: Collection[str]) -> list[str]:
@@ -48,13 +58,58 @@ def default_bounds(
         return grown(core, READINGS_MARGIN_M)
     if scene.bounds is None:
         return grown(core, OPEN_GROUND_M)
-    corners = np.reshape(scene.bounds, (2, 2))
-    if np.ptp(corners, axis=0).max() > 2 * SCENE_REACH_M:
-        corners = np.clip(corners, *np.reshape(grown(core, SCENE_REACH_M), (2, 2)))
+    is_wide = _side_m(scene.bounds) > 2 * SCENE_REACH_M
+    return _around(core, scene.bounds, SCENE_REACH_M if is_wide else math.inf)
+
+
+def _side_m(bounds: Bounds) -> float:
+    west, south, east, north = bounds
+    return max(east - west, north - south)
+
+
+def _around(core: Bounds, layer: Bounds, reach_m: float) -> Bounds:
+    """Return the part of a layer that is within reach of `core`, and `core` with a margin."""
+    corners = np.clip(np.reshape(layer, (2, 2)), *np.reshape(grown(core, reach_m), (2, 2)))
     return bounds_of(*np.r_[corners, np.reshape(grown(core, READINGS_MARGIN_M), (2, 2))].T)
 
 
-def given_grid(scene: Scene, bounds: Bounds, bounds_crs: Any, resolution_m: float) -> Grid:
+def _terrain_grid(
+    terrain: Terrain, transmitters: Sequence[Transmitter], resolution_m: float | None
+) -> Grid:
+    """Cover the terrain as far as the transmitters can be heard, in a few million cells."""
+    core = bounds_of(*np.transpose([(each.x, each.y) for each in transmitters]))
+    lowest_m = float(terrain.elevation_m.min())
+    heard_m = max(_heard_m(each, terrain, lowest_m) for each in transmitters)
+    widest_m = MAX_MAP_SIDE_M - 2 * (resolution_m or _CELL_SIZES_M[-1])
+    reach_m = min(heard_m, _MOST_CELLS / 2 * (resolution_m or math.inf))
+    reach_m = max(min(reach_m, (widest_m - _side_m(core)) / 2), SCENE_REACH_M)
+    bounds = _around(core, terrain.grid.bounds, reach_m)
+    if resolution_m is None:
+        side_m = _side_m(bounds)
+        least_m = np.clip(terrain.grid.resolution_m, side_m / _MOST_CELLS, side_m / _FEWEST_CELLS)
+        resolution_m = float(next((m for m in _CELL_SIZES_M if m >= least_m), _CELL_SIZES_M[-1]))
+    grid = _within_limits(Grid.aligned(bounds, resolution_m))
+    note(
+        "With no buildings or readings, the area is the terrain within "
+        f"{reach_m / 1000:.3g} km of the transmitters, in cells of "
+        f"{resolution_m:g} m. For another, give --bounds and --resolution."
+    )
+    return grid
+
+
+def _heard_m(transmitter: Transmitter, terrain: Terrain, lowest_m: float) -> float:
+    """Return the range in free space, as far as the horizon of the mast and the highest ground."""
+    usual = Assumptions()
+    eirp_dbm = usual.power_dbm(transmitter) + transmitter.antenna.peak_dbi
+    budget_db = eirp_dbm - usual.needed_dbm(transmitter)
+    free_space_m = transmitter.wavelength_m / (4 * math.pi) * 10 ** (budget_db / 20)
+    top_m = float(terrain.at(transmitter.x, transmitter.y)) + transmitter.height_m
+    heights_m = np.maximum([top_m - lowest_m, terrain.highest_m - lowest_m], 0)
+    horizon_m = _HORIZON_M * float(np.sqrt(heights_m).sum())
+    return min(free_space_m, horizon_m)
+
+
+def given_grid(scene: Scene, bounds: Bounds, bounds_crs: Any, resolution_m: float | None) -> Grid:
     """Return the grid of the user's bounds, if it is within the limits.
 
     Bounds in the scene's CRS keep their north-west corner. Others grow to whole multiples of the
@@ -63,16 +118,26 @@ def given_grid(scene: Scene, bounds: Bounds, bounds_crs: Any, resolution_m: floa
     check_options(resolution_m=resolution_m)
     exact = bounds_crs is None or parse_crs(bounds_crs) == scene.crs
     projected = scene.project_bounds(bounds, None if exact else bounds_crs)
-    return _within_limits((Grid.from_bounds if exact else Grid.aligned)(projected, resolution_m))
+    covering = Grid.from_bounds if exact else Grid.aligned
+    return _within_limits(covering(projected, resolution_m or USUAL_RESOLUTION_M))
 
 
 def map_grid(
-    scene: Scene, bounds: Bounds | None, bounds_crs: Any, resolution_m: float, default: Bounds
+    scene: Scene,
+    bounds: Bounds | None,
+    bounds_crs: Any,
+    resolution_m: float | None,
+    transmitters: Sequence[Transmitter],
+    readings: Mapping[str, Readings] | None = None,
 ) -> Grid:
-    """Return the grid of the bounds, which must lie near the `default` ones, or else of those."""
+    """Return the grid of the bounds, which must lie near the default ones, or else of those."""
+    own = [readings[tx.tx_id] for tx in transmitters if readings and tx.tx_id in readings]
+    default, environment = default_bounds(scene, transmitters, own), scene.environment
     if bounds is None:
         check_options(resolution_m=resolution_m)
-        return _within_limits(Grid.aligned(default, resolution_m))
+        if environment.terrain and not environment.buildings and not readings:
+            return _terrain_grid(environment.terrain, transmitters, resolution_m)
+        return _within_limits(Grid.aligned(default, resolution_m or USUAL_RESOLUTION_M))
     grid = given_grid(scene, bounds, bounds_crs, resolution_m)
     gap_m = shapely.distance(shapely.box(*grid.bounds), shapely.box(*default))
     if gap_m > MAX_DISTANCE_M:

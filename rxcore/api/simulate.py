@@ -8,7 +8,7 @@ from typing import Any
 from rxcore.api.coverage import Coverage, make_coverage
 from rxcore.api.inputs import transmitters_of
 from rxcore.api.scene import Scene
-from rxcore.api.selection import TxChoice, chosen_ids, default_bounds, map_grid
+from rxcore.api.selection import TxChoice, chosen_ids, map_grid
 from rxcore.geometry.grid import Bounds
 from rxcore.io.transmitters import parse_sites
 from rxcore.mapping.mapper import Mapper
@@ -18,7 +18,7 @@ from rxcore.methods.protocol import Task
 from rxcore.propagation.tracer.settings import TraceSettings
 from rxcore.radio.link_budget import simulated_quantity
 from rxcore.runtime.errors import InputError
-from rxcore.runtime.options import DEFAULTS, typed_options
+from rxcore.runtime.options import typed_options
 
 
 def simulate(
@@ -26,7 +26,7 @@ def simulate(
     transmitters: Any,
     bounds: Bounds | None = None,
     bounds_crs: Any = None,
-    resolution_m: float = DEFAULTS["resolution_m"],
+    resolution_m: float | None = None,
     rx_height_m: float = TraceSettings.rx_height_m,
     reflections: int = TraceSettings.reflections,
     diffractions: int = TraceSettings.diffractions,
@@ -53,7 +53,7 @@ def simulate(
     scene = scene.anchored(sites)
     masts = transmitters_of(scene, sites, chosen_ids(tx, sites.ids))
     quantity = simulated_quantity(masts)
-    grid = map_grid(scene, bounds, bounds_crs, resolution_m, default_bounds(scene, masts))
+    grid = map_grid(scene, bounds, bounds_crs, resolution_m, masts)
     environment = (scene if bounds is None else scene.refined_for_map(grid)).environment
 
     from rxcore.methods.simulation import Traced  # Late, so that a refusal does not wait for numba.

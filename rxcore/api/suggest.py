@@ -10,7 +10,7 @@ import shapely
 from scipy.stats import qmc
 
 from rxcore.api.model import Model
-from rxcore.api.selection import TxChoice, default_bounds, map_grid
+from rxcore.api.selection import TxChoice, map_grid
 from rxcore.geometry.grid import Bounds, Floats
 from rxcore.io.vectors import read_layer
 from rxcore.planning.suggest import best_points
@@ -38,15 +38,12 @@ def suggest(
     `rmse_db` is the error that the model expects over it once a point and those before it are read.
     """
     check_options(count=count)
-    masts, readings = model.masts(tx), model.task.readings
+    masts = model.masts(tx)
     if len(masts) > _MAX_TRANSMITTERS:
         raise InputError(
             f"The model has {len(masts)} transmitters. Name up to {_MAX_TRANSMITTERS} with --tx."
         )
-    default = default_bounds(
-        model.scene, masts, [readings[m.tx_id] for m in masts if m.tx_id in readings]
-    )
-    area = map_grid(model.scene, bounds, bounds_crs, 1.0, default).bounds
+    area = map_grid(model.scene, bounds, bounds_crs, None, masts, model.survey.readings).bounds
     spread = qmc.Halton(2, seed=model.task.seed).random(_OVERSAMPLING * (_CANDIDATES + _TARGETS))
     open_ground = _outdoors(model, qmc.scale(spread, area[:2], area[2:]).T, "The area")
     targets, candidates = np.split(

@@ -92,7 +92,8 @@ def test_runs_accumulate_and_survive_moving_the_project(
     project.write()
     project.clear()
     wait()
-    assert dock.form.values()["RESOLUTION"] == 1
+    assert "RESOLUTION" not in dock.form.values()
+    assert dock.form.numbers["RESOLUTION"].text() == "Automatic"
     moved = Path(shutil.move(home, tmp_path / "moved"))
     project.read(str(moved / "plan.qgz"))
     wait()

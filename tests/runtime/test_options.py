@@ -31,7 +31,10 @@ def test_a_range_holds_its_ends_and_its_default_and_nothing_beyond(name, option)
     [
         ({"augmentation": 4}, "The augmentation is 4. Set --augmentation to an odd number from 1"),
         ({"count": 2.5}, "The number of points is 2.5. Set --count to a whole number from 1 to"),
-        ({"resolution_m": None}, "The cell size is None. Set --resolution to a number from 0.1"),
+        (
+            {"rx_height_m": None},
+            "The receiver height is None. Set --rx-height to a number from 0.0",
+        ),
         ({"device": "tpu"}, "The device is 'tpu'. Set --device to auto, cpu or cuda."),
     ],
 )
