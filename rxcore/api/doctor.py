@@ -149,9 +149,11 @@ def _extra(package: str, extra: str) -> str:
 
 def _compile() -> str:
     from rxcore.mapping import interiors, servers
+    from rxcore.methods import long_range
     from rxcore.methods.transfer.fitting import warm_up
 
     warm_up()
+    long_range.warm_up()
     servers.warm_up()
     interiors.warm_up()
     return "compiled"

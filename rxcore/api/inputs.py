@@ -14,7 +14,7 @@ from scipy.spatial import KDTree
 
 from rxcore.api.scene import Scene, middle
 from rxcore.geometry.crs import WGS84, distance_m, transform, true_north_deg
-from rxcore.geometry.grid import Floats, Integers
+from rxcore.geometry.grid import Floats, Integers, grown
 from rxcore.geometry.readings import Readings
 from rxcore.io.columns import counted, listed
 from rxcore.io.identifiers import match_transmitters
@@ -42,6 +42,8 @@ _MAX_STRAY_SHARE = 0.1
 # Sectors this close in plan and in height share a mast. Site tables are seldom more accurate.
 _SAME_PLACE_M, _SAME_HEIGHT_M = 0.5, 0.25
 _EARTH_RADIUS_M = 6_371_000.0
+# A terrain that is clipped to the buildings may just miss a mast, whose ground is then about right.
+_TERRAIN_RIM_M = 100.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,8 +77,21 @@ def transmitters_of(
     for row in new:
         transmitter = _transmitter(scene, row, patterns.get(row["tx_id"]))
         found[row["tx_id"]] = placed(scene.environment, transmitter)
+    _check_ground(scene, sites.name, [found[row["tx_id"]] for row in new])
     bands_mhz = _bands_mhz(sites, chosen)
     return tuple(replace(found[row["tx_id"]], band_mhz=bands_mhz[row["tx_id"]]) for row in rows)
+
+
+def _check_ground(scene: Scene, name: str, transmitters: list[Transmitter]) -> None:
+    """Warn of transmitters beyond the terrain, or beyond the part of it that was read."""
+    if terrain := scene.environment.terrain:
+        west, south, east, north = grown(terrain.grid.bounds, _TERRAIN_RIM_M)
+        beyond = [t.tx_id for t in transmitters if not (west < t.x < east and south < t.y < north)]
+        if beyond:
+            warn(
+                f"{name}: the ground under {listed(beyond)} is taken as level, since it is beyond "
+                "the terrain that was read. Extend the terrain, or map from a table of their own."
+            )
 
 
 def _on_shared_masts(sites: SiteTable) -> SiteTable:

@@ -35,7 +35,7 @@ from rxcore.runtime import events
 from rxcore.runtime.errors import InputError
 from rxcore.runtime.files import StrPath
 from rxcore.runtime.fingerprints import fingerprint
-from rxcore.runtime.options import check_options, typed_options
+from rxcore.runtime.options import METHODS, check_options, typed_options
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -145,7 +145,11 @@ class Model:
         grid: Grid,
         map_options: MapOptions,
     ) -> Coverage:
-        task = self.task
+        task, baseline = self.task, registry.parts(self.method)[0]
+        if METHODS[baseline]["module"] == "long_range":
+            from rxcore.methods.long_range import report_short_paths  # Late: it imports numba.
+
+            report_short_paths(baseline, masts, grid)
         # A tile's key holds only the transmitters that shape it, so other changes leave it cached.
         measured = _only(task.transmitters, task.readings)
         # It holds their states too, since a restored fit may differ from a new one.

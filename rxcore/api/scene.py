@@ -270,7 +270,7 @@ def _coarsest(terrain: Terrain, focus: Focus) -> str:
 def _with_rasters(scene: Scene, area: Bounds | None) -> Scene:
     """Read the terrain and the land cover around an area, or with none, whole."""
     ground, cover = scene.rasters
-    within = area and grown(area, limits.LAND_COVER_MARGIN_M)
+    within = area and grown(area, limits.MAX_DISTANCE_M)
     if ground:
         terrain = ground.around(scene.crs, area) if area else ground.terrain(scene.crs)
         scene = _with_layer(scene, terrain=terrain)
@@ -279,7 +279,7 @@ def _with_rasters(scene: Scene, area: Bounds | None) -> Scene:
             x, y = shapely.bounds(prisms.footprints).T[:2]
             name = type(prisms).__name__.lower()
             scene = scene._refined(Focus(name, x, y, refinement.LAYER_TILES))
-        # Land cover has one resolution, so keeping it as far as the terrain would coarsen it.
+        # Land cover has one resolution, so keeping it beyond the terrain would coarsen it.
         within = ((within and terrain.grid.within(within)) or terrain.grid).bounds
     return _with_layer(scene, land_cover=cover.land_cover(scene.crs, within)) if cover else scene
 

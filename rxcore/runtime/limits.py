@@ -18,8 +18,6 @@ MAX_MAP_CELLS = 1_000_000_000
 MAX_MAP_SIDE_M = 300_000.0  # About the width of a UTM zone at latitude 60.
 # A transmitter this far from the map, or a reading from its transmitter, is taken to be misplaced.
 MAX_DISTANCE_M = 300_000.0
-# Land cover has one cell size, which a wider margin would coarsen under the map too.
-LAND_COVER_MARGIN_M = 100_000.0
 
 
 def check_size(name: str, count: float, limit: float, unit: str, remedy: str) -> None:

@@ -1,0 +1,65 @@
+"""What the long-range models and the scene say and read at the ends of their ranges."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import rxcore
+from rxcore.api import doctor
+from rxcore.api.inputs import transmitters_of
+from rxcore.io.transmitters import parse_sites
+from rxcore.propagation.long_range import MODELS
+from tests import town
+from tests.files import messages, raster
+
+SITE = town.transmitters().head(1)
+
+
+def square(half_m):
+    x, y = town.WEST + 50, town.SOUTH + 50
+    return x - half_m, y - half_m, x + half_m, y + half_m
+
+
+@pytest.mark.parametrize("method", ["p1812", "itm"])
+def test_the_shortest_distance_is_a_note_on_a_wide_map_and_else_a_warning(method):
+    model = rxcore.fit(rxcore.Scene(crs=town.CRS), SITE, method=method)
+    with messages() as said:
+        model.predict(square(3000), resolution_m=50, tile_cells=16)
+    assert not [line for line in said if line.startswith("warning")]
+    assert len([line for line in said if "is extrapolated within" in line]) == 1
+    with pytest.warns(rxcore.RxcoreWarning, match="holds for distances of"):
+        model.predict(square(200), resolution_m=50)
+    with pytest.warns(rxcore.RxcoreWarning, match="holds for distances of"):
+        model.predict_at(town.measurements().head(3))
+
+
+def test_land_cover_is_read_as_far_as_a_mast_reaches(tmp_path):
+    corner = town.WEST - 280_000, town.SOUTH + 10_000
+    cover = raster(tmp_path / "cover.tif", np.full((20, 560), 10), step=1000, corner=corner)
+    grid = rxcore.Scene.from_files(town.buildings(), land_cover=cover).environment.land_cover.grid
+    assert grid.covers(town.WEST + np.array([-270e3, 270e3]), np.full(2, town.SOUTH)).all()
+
+
+def test_a_mast_beyond_the_terrain_draws_a_warning(tmp_path):
+    corner = town.WEST - 500, town.SOUTH + 500
+    dem = raster(tmp_path / "dem.tif", np.full((20, 20), 100), step=50, corner=corner)
+    table = pd.concat([SITE, SITE.assign(tx_id="far", **town.lon_lat([5000], [0]))])
+    scene, sites = rxcore.Scene.from_files(terrain=dem), parse_sites(table)
+    transmitters_of(scene, sites, ["a"])
+    with pytest.warns(rxcore.RxcoreWarning, match="ground under far is taken as level"):
+        transmitters_of(scene, sites)
+
+
+def test_the_doctor_compiles_both_models_for_maps_and_profiles(monkeypatch, empty_cache):
+    called = set()
+
+    def spy(model, name):
+        own = getattr(model, name)
+        monkeypatch.setattr(model, name, lambda *each: called.add((model, name)) or own(*each))
+
+    for model in MODELS.values():
+        spy(model, "around")
+        spy(model, "along")
+    with messages():
+        assert doctor._compile() == "compiled"
+    assert len(called) == 4
