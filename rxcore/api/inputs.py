@@ -41,7 +41,6 @@ _MIN_GAP_M, _GAP_IN_SURVEY_RADII = 1000.0, 3
 _MAX_STRAY_SHARE = 0.1
 # Sectors this close in plan and in height share a mast. Site tables are seldom more accurate.
 _SAME_PLACE_M, _SAME_HEIGHT_M = 0.5, 0.25
-_EARTH_RADIUS_M = 6_371_000.0
 # A terrain that is clipped to the buildings may just miss a mast, whose ground is then about right.
 _TERRAIN_RIM_M = 100.0
 
@@ -104,8 +103,9 @@ def _on_shared_masts(sites: SiteTable) -> SiteTable:
     stated = np.column_stack([sites.columns[key] for key in keys])
     places, place_of = np.unique(stated, axis=0, return_inverse=True)
     lon, lat = np.radians(places[:, :2]).T
+    radius_m = WGS84.get_geod().a  # type: ignore[union-attr]
     geocentric_m = (
-        _EARTH_RADIUS_M * np.c_[np.cos(lat) * np.cos(lon), np.cos(lat) * np.sin(lon), np.sin(lat)]
+        radius_m * np.c_[np.cos(lat) * np.cos(lon), np.cos(lat) * np.sin(lon), np.sin(lat)]
     )
     points = np.c_[geocentric_m / _SAME_PLACE_M, places[:, 2] / _SAME_HEIGHT_M]
     tree, leaders = KDTree(points), np.arange(len(places))
