@@ -18,6 +18,7 @@ from rxcore.learning.network import load_network
 from rxcore.methods.protocol import Predictor, Task
 from rxcore.methods.transfer.calibration import check_site_table
 from rxcore.methods.transfer.finetuning import DEFAULT_AUGMENTATION, fine_tune
+from rxcore.methods.transfer.gaussian_process import prior_stds
 from rxcore.methods.transfer.inference import InferredParameters
 from rxcore.methods.transfer.planned import PlannedPredictor, nearest
 from rxcore.methods.transfer.posterior import Posterior, fit_posterior
@@ -65,6 +66,9 @@ def fit(task: Task, priors: Priors = PRIORS) -> dict[str, Predictor]:
 
 def restore(task: Task, states: Mapping[str, Arrays]) -> dict[str, Predictor]:
     """Rebuild the predictors from their `state`."""
+    for state in filter(None, states.values()):
+        if state["variances"].shape != prior_stds(PRIORS).shape:  # Their kernel checks no index.
+            raise ValueError("A state needs one variance for each term of the covariance.")
     return _predictors(task, PRIORS, lambda encoder, _: states[encoder.site.transmitter.tx_id])
 
 
