@@ -34,9 +34,7 @@ def is_refused(path, manifest, arrays):
 def test_every_array_of_the_inputs_is_checked(tmp_path):
     saved = read_model(FOLDER / "format_1_antennas.rxmodel")
     cover = LandCover(Grid(0.0, 0.0, 10.0, 3, 3), np.zeros((3, 3), np.uint16))
-    environment = replace(
-        saved.environment, terrain=nested(rough_m, 0, 0), land_cover=cover
-    )
+    environment = replace(saved.environment, terrain=nested(rough_m, 0, 0), land_cover=cover)
     write_model(
         tmp_path / "m", replace(saved, environment=environment, states={}, method="free_space")
     )
