@@ -155,4 +155,5 @@ class _Dresser(QgsProcessingLayerPostProcessorInterface):
         self, layer: QgsMapLayer, context: QgsProcessingContext, feedback: QgsProcessingFeedback
     ) -> None:
         self._waiting.remove(self)
+        results.lift_out_of_bands(layer)
         results.dress(layer, self._role, self._result)

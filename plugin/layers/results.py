@@ -93,6 +93,20 @@ def dress(layer: QgsMapLayer, role: str, result: Event) -> None:
         ROLES[role].style(layer, result)
 
 
+def lift_out_of_bands(layer: QgsMapLayer) -> None:
+    """Move a layer above the map among whose bands it was put, where it would be hidden.
+
+    Processing inserts an output beside the selected layer, and that is often a band.
+    """
+    project = layer.project()
+    node = project.layerTreeRoot().findLayer(layer) if project else None
+    if node is None or not node.parent().isMutuallyExclusive():
+        return
+    bands = node.parent()
+    bands.parent().insertLayer(bands.parent().children().index(bands), layer)
+    bands.removeChildNode(node)
+
+
 def add(group: QgsLayerTreeGroup, role: str, result: Event, title: str = "") -> QgsMapLayer:
     """Open one output of a result, and put it in a group."""
     kind = QgsRasterLayer if role == "coverage" else QgsVectorLayer

@@ -1,15 +1,18 @@
 import json
 import math
 from pathlib import Path
+from types import SimpleNamespace
 
 import processing
 import pytest
 from qgis.core import (
     QgsCoordinateReferenceSystem,
     QgsCoordinateTransform,
+    QgsLayerTreeModel,
     QgsProcessingException,
     QgsVectorLayer,
 )
+from qgis.gui import QgsLayerTreeView
 
 
 def test_the_point_may_be_in_any_crs(run, town, project):
@@ -40,3 +43,19 @@ def test_links_are_loaded_with_their_style(town, project, monkeypatch):
     (layer,) = project.mapLayersByName("Links")
     assert layer.renderer().classAttribute() == "margin_db"
     assert [each["hears"] for each in layer.getFeatures()] == ["both"]
+
+
+def test_links_are_shown_though_a_band_was_selected(town, project, monkeypatch):
+    bands = project.layerTreeRoot().addGroup("Map")
+    selected = bands.addLayer(project.addMapLayer(QgsVectorLayer("Point", "band", "memory"), False))
+    bands.setIsMutuallyExclusive(True, 0)
+    view = QgsLayerTreeView()
+    view.setModel(QgsLayerTreeModel(project.layerTreeRoot(), view))
+    view.setCurrentLayer(selected.layer())
+    desktop = SimpleNamespace(layerTreeView=lambda: view, setActiveLayer=view.setCurrentLayer)
+    monkeypatch.setattr("processing.gui.Postprocessing.iface", desktop)
+    values = {"TRANSMITTERS": town.masts, "OUTPUT": "TEMPORARY_OUTPUT"}
+    processing.runAndLoadResults("rx_coverage:links", values)
+    (layer,) = project.mapLayersByName("Links")
+    assert project.layerTreeRoot().findLayer(layer).isVisible()
+    assert selected.isVisible()
