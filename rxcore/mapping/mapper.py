@@ -33,7 +33,7 @@ from rxcore.runtime.threads import one_behind
 # A band that maps have only if no transmitter reaches some cells: 1 there, and 0 elsewhere.
 UNREACHED = "unreached"
 # The buffers of `Servers`. SINR takes the place of the interference that it is made from.
-_SERVER_BANDS = ("rx_dbm", "std_db", "best_server", "sinr_db", "rivals_mw")
+_SERVER_BANDS = ("rx_dbm", "std_db", "best_server", "sinr_db", "co_channel_mw")
 
 
 @dataclass
@@ -71,7 +71,7 @@ class Mapper:
                 self._layer_of[np.add(indices, 1)] = layer
         shapes: dict[str, tuple[int, ...]] = dict.fromkeys(names, self.grid.shape)
         if self._is_network:
-            shapes["rivals_mw"] = int(self._layer_of.max()) + 1, *self.grid.shape
+            shapes["co_channel_mw"] = int(self._layer_of.max()) + 1, *self.grid.shape
         self._layers, self._tiles = band_buffers(shapes), self.grid.tiles(options.tile_cells)
         self._merge_all(passes)
         if sum(self._finish(tile, names) for tile in events.track(self._tiles, "Combining")):

@@ -16,7 +16,7 @@ Window = tuple[int, int, int, int]  # Its first row, the row after it, and the s
 
 @kernel
 def merge(servers: Servers, window: Window, server: Single, rx_dbm: Floats, std_db: Floats) -> None:
-    """Keep the stronger of the best server and the added one, and count the other as a rival."""
+    """Keep the stronger of the best server and the added one. The other is an interferer."""
     best_dbm, best_std_db, best_server, interference_mw, _, _ = servers
     top, bottom, left, right = window
     for row in range(top, bottom):
@@ -24,12 +24,12 @@ def merge(servers: Servers, window: Window, server: Single, rx_dbm: Floats, std_
             cell, own = (row, column), (row - top, column - left)
             if math.isnan(rx_dbm[own]):
                 continue
-            rivals = Single(rx_dbm[own] <= best_dbm[cell])
-            _add_rival(servers, server, cell, rivals * _milliwatts(rx_dbm[own]))
+            is_weaker = Single(rx_dbm[own] <= best_dbm[cell])
+            _add_interferer(servers, server, cell, is_weaker * _milliwatts(rx_dbm[own]))
             if not rx_dbm[own] <= best_dbm[cell]:
                 if math.isnan(interference_mw[cell]) and not math.isnan(best_dbm[cell]):
                     displaced_mw = _milliwatts(best_dbm[cell])
-                    _add_rival(servers, best_server[cell], cell, displaced_mw)
+                    _add_interferer(servers, best_server[cell], cell, displaced_mw)
                 best_dbm[cell], best_std_db[cell] = rx_dbm[own], std_db[own]
                 best_server[cell], interference_mw[cell] = server, math.nan
 
@@ -41,22 +41,24 @@ def _milliwatts(power_dbm: Single) -> Single:
 
 
 @inlined
-def _add_rival(servers: Servers, server: Single, cell: tuple[int, int], power_mw: Single) -> None:
+def _add_interferer(
+    servers: Servers, server: Single, cell: tuple[int, int], power_mw: Single
+) -> None:
     place = servers.layer_of[int(server)], cell[0], cell[1]
-    so_far_mw = servers.rivals_mw[place]
-    servers.rivals_mw[place] = power_mw if math.isnan(so_far_mw) else so_far_mw + power_mw
+    so_far_mw = servers.co_channel_mw[place]
+    servers.co_channel_mw[place] = power_mw if math.isnan(so_far_mw) else so_far_mw + power_mw
 
 
 @kernel
-def settle(servers: Servers, window: Window) -> None:
-    """Take each cell's interference from its best server's channel, if that is open."""
+def fill_interference(servers: Servers, window: Window) -> None:
+    """Take each cell's interference from its best server's channel, if that is in the batch."""
     top, bottom, left, right = window
     for row in range(top, bottom):
         for column in range(left, right):
             server = servers.best_server[row, column]
             if math.isnan(servers.interference_mw[row, column]) and not math.isnan(server):
                 layer = servers.layer_of[int(server)]
-                servers.interference_mw[row, column] = servers.rivals_mw[layer, row, column]
+                servers.interference_mw[row, column] = servers.co_channel_mw[layer, row, column]
 
 
 @kernel

@@ -12,10 +12,10 @@ from rxcore.geometry.grid import Floats, Integers, Slices
 class Servers(NamedTuple):
     """What is known of each cell so far, in arrays that start as NaN and change in place.
 
-    Servers are numbered from 1. Add all those of a few channels, close these channels, and go on
-    to the next few, so that memory grows with neither transmitters nor channels. `rivals_mw` has a
-    layer for each open channel, which sums all its servers but the cell's best one; `layer_of`
-    gives each server's. `interference_mw` is NaN while the best server's channel is open.
+    Servers are numbered from 1. Add all those of a batch of channels, call `close_channels`, and go
+    on to the next, so that memory grows with neither transmitters nor channels. `co_channel_mw` has
+    a layer for each channel of the batch, which sums all its servers but the cell's best one;
+    `layer_of` gives each server's. `interference_mw` is NaN until the best server's batch ends.
 
     The methods import their kernels late, since reading a finished map needs no numba.
     """
@@ -24,7 +24,7 @@ class Servers(NamedTuple):
     std_db: Floats
     best_server: Floats
     interference_mw: Floats
-    rivals_mw: Floats
+    co_channel_mw: Floats
     layer_of: Integers
 
     @classmethod
@@ -40,11 +40,11 @@ class Servers(NamedTuple):
         merge(self, _window(cells), np.float32(server), rx_dbm, std_db)
 
     def close_channels(self, cells: Slices) -> None:
-        """Settle the interference where the open channels serve, and clear their sums."""
-        from rxcore.mapping.merging import settle
+        """Store the interference where the batch's channels serve, and clear their sums."""
+        from rxcore.mapping.merging import fill_interference
 
-        settle(self, _window(cells))
-        self.rivals_mw[:, cells[0], cells[1]] = np.nan
+        fill_interference(self, _window(cells))
+        self.co_channel_mw[:, cells[0], cells[1]] = np.nan
 
     def sinr_db(self, cells: Slices, noise_dbm: Floats) -> Floats:
         """Return the best server's SINR, given the noise of servers 1, 2 and so on."""
