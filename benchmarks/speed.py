@@ -178,7 +178,7 @@ class Benchmark(NamedTuple):
         for kind, options in CELLS.items():
             off = api("ranges", self.inputs(36, 36, 1, *options), 4)
             figures = [
-                f"{off[f'{band} share']:.1%} | {off[f'{band} mean']:+.2f}"
+                f"{off[f'{band} share']:.2%} | {off[f'{band} mean']:+.2f}"
                 for band in ("rx_dbm", "sinr_db")
             ]
             yield [f"36 {kind} over 36 km²", *figures]
