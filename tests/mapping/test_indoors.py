@@ -39,7 +39,7 @@ def lit_from_the_west(x, y):
 
 def test_the_level_is_the_street_less_entry_and_half_a_decibel_a_metre_past_the_usual_depth():
     row = Grid(-2.0, 0.5, 1.0, 1, 64)
-    rx_dbm, std_db = indoors([shapely.box(0, -99, 60, 99)], uniform).over(row)
+    rx_dbm, std_db = indoors([shapely.box(0, -99.5, 60, 99.5)], uniform).over(row)
     depth_m = 30 - abs(row.axes()[0] - 30)
     expected = np.where(depth_m > 0, -60 - ENTRY_DB - 0.5 * np.maximum(depth_m - 7.32, 0), -60)
     np.testing.assert_allclose(rx_dbm[0], expected, atol=0.02)
