@@ -36,17 +36,8 @@ class Traced(Predictor):
     def over(self, grid: Grid) -> Estimate:
         # A coarse cell may be a node between which the streets of a finer map are interpolated.
         interiors, task = self.interiors or grid.resolution_m >= COARSE_M, self.task
-        interiors = interiors or self._skips_open_cells(grid)
         gain_db = gain_over(task.environment, self.transmitter, task.settings, grid, interiors)
         return without_uncertainty(gain_db)
-
-    def _skips_open_cells(self, grid: Grid) -> bool:
-        """The tracer takes a building's height for its roof's, which on a slope may be lower."""
-        environment, rx_height_m = self.task.environment, self.task.settings.rx_height_m
-        if environment.terrain is None:
-            return False
-        skipped = environment.buildings.heights_m(grid) > rx_height_m
-        return bool((skipped & ~environment.indoors(grid, rx_height_m)).any())
 
 
 def fit(name: str, task: Task) -> dict[str, Predictor]:
