@@ -26,7 +26,9 @@ def test_a_point_names_the_tallest_prism_over_it():
 
 def test_cells_are_those_that_gdal_fills():
     rng, grid = np.random.default_rng(0), Grid(3.3, 88.1, 0.7, 110, 95)
-    blobs = shapely.buffer(shapely.points(rng.uniform(-10, 90, (40, 2))), rng.uniform(1, 15, 40), 2)
+    blobs = shapely.buffer(
+        shapely.points(rng.uniform(-10, 90, (40, 2))), rng.uniform(1, 15, 40), quad_segs=2
+    )
     shapes = shapely.symmetric_difference(blobs[:20], blobs[20:])
     expected = rasterize(
         zip(shapes, range(20), strict=True), grid.shape, -1, transform=grid.transform

@@ -17,7 +17,7 @@ def raster(**bands):
     """Cells are 100 m, so each is 0.01 km2."""
     shape = np.shape(bands["rx_dbm"])
     grid = Grid(0, 100 * shape[0], 100, *shape)
-    made = Raster(grid, CRS(32633), band_buffers(bands, shape), {"indoor": None})
+    made = Raster(grid, CRS(32633), band_buffers(dict.fromkeys(bands, shape)), {"indoor": None})
     for name, values in bands.items():
         made.band(name)[:] = values
     return made
