@@ -20,10 +20,11 @@ from rxcore.io.layer_writer import write_csv
 from rxcore.io.outputs import PAGE, PICTURE, TABLE, check_output
 from rxcore.methods.long_range import environment_of
 from rxcore.planning import mesh
-from rxcore.planning.budget import budget
+from rxcore.planning.budget import budget, supports_rsrp
 from rxcore.planning.levels import Level
 from rxcore.propagation.profiles.clearance import Obstacle
 from rxcore.radio.assumptions import TerminalAssumptions
+from rxcore.radio.link_budget import CARRIER_POWER, RSRP, UNSTATED, may_have_rsrp
 from rxcore.radio.transmitter import Transmitter
 from rxcore.report.link_text import LinkReport
 from rxcore.runtime import events
@@ -167,9 +168,12 @@ def link(
         level = Level(model.method, task, model.predictors, mast, float(x), float(y), path)
         terms, shares = level.terms(), level.shares()
     quantity, scale = model.scales([mast])
+    may_be_rsrp = (quantity, scale) == (UNSTATED, RSRP) and may_have_rsrp(assumed.completed(mast))
+    if quantity == UNSTATED:
+        scale = RSRP if may_be_rsrp and supports_rsrp(level, assumed) else CARRIER_POWER
     table = budget(terms, mast, scale, bool(task.readings), assumed)
     place = float(lon), float(lat)
-    report = LinkReport(level, terms, shares, table, quantity, scale, assumed, *place)
+    report = LinkReport(level, terms, shares, table, quantity, scale, may_be_rsrp, assumed, *place)
     if math.isnan(terms.level_dbm):
         events.warn(report.why_no_level)
     values = terms.level_dbm, terms.std_db, quantity

@@ -15,13 +15,21 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from rxcore.mapping.probability import probability_above
-from rxcore.planning.levels import Terms
+from rxcore.planning.levels import Level, Terms
 from rxcore.radio.assumptions import Assumptions, TerminalAssumptions
-from rxcore.radio.link_budget import PATH_GAIN, carrier_over_level_db
+from rxcore.radio.link_budget import (
+    CARRIER_POWER,
+    PATH_GAIN,
+    RSRP,
+    carrier_over_level_db,
+    noise_dbm,
+)
 from rxcore.radio.transmitter import Transmitter
 
 # Where a value comes from.
 ASSUMED, STATED, MODELLED, FITTED, COMPUTED = "assumed", "site table", "model", "readings", ""
+# LTE's most robust coding needs about -7 dB. A receiver that needs less is of another kind.
+_LEAST_CELLULAR_SNR_DB = -10.0
 
 
 class Line(NamedTuple):
@@ -41,6 +49,21 @@ def _line(key: str, item: str, values: ArrayLike, unit: str, *sources: str) -> L
     downlink, uplink = np.broadcast_to(values, 2).tolist()
     sources = sources or (COMPUTED,)
     return Line(key, item, downlink, uplink, unit, sources[0], sources[-1])
+
+
+def supports_rsrp(level: Level, assumed: TerminalAssumptions) -> bool:
+    """Return whether more than their weakness says that readings of no stated quantity are RSRP.
+
+    The guess adds some 30 dB to the margins. So the fitted offset to the stated power must be
+    nearer to a subcarrier's share than to 0. A formula's offset shows nothing: it holds clutter.
+    """
+    task, mast = level.task, assumed.completed(level.transmitter)
+    measured = [each for each in task.transmitters if each.tx_id in task.readings]
+    if level.is_empirical or any(each.power_dbm is None for each in [level.transmitter, *measured]):
+        return False
+    if assumed.needed_dbm(mast) < noise_dbm(mast, CARRIER_POWER, 0) + _LEAST_CELLULAR_SNR_DB:
+        return False
+    return level.offset_db() - assumed.power_dbm(mast) < -carrier_over_level_db(mast, RSRP) / 2
 
 
 def budget(

@@ -76,6 +76,11 @@ class Level:
         return self.method != self.reference
 
     @property
+    def is_empirical(self) -> bool:
+        """Whether the reference is a formula, which does not know what stands on the path."""
+        return self.reference is not None and METHODS[self.reference]["module"] == "empirical"
+
+    @property
     def is_raised(self) -> bool:
         """Whether the receiver is at another height than the model's."""
         return self.path.rx_height_m != self.task.settings.rx_height_m
@@ -95,12 +100,12 @@ class Level:
             return Terms(level_dbm, std_db, antenna_dbi, self._free_space_db(height_m))
         own_dbi, own_free_db, own_excess_db = own = self._reference_terms(own_m)
         rest_db = level_dbm - own_dbi + own_free_db + own_excess_db
-        offset_db = self._offset_db() if self.learns or math.isnan(rest_db) else rest_db
+        offset_db = self.offset_db() if self.learns or math.isnan(rest_db) else rest_db
         correction_db = rest_db - offset_db if self.learns else 0.0
         if not self.is_raised:
             return Terms(level_dbm, std_db, *own, correction_db, offset_db)
         antenna_dbi, free_db, excess_db = self._reference_terms(height_m)
-        if METHODS[self.reference]["module"] == "empirical":
+        if self.is_empirical:
             # A formula's height gain has no bound: Hata's would be over 200 dB for a drone.
             excess_db = max(excess_db, min(own_excess_db, 0.0))
         unmapped_db = _UNMAPPED_DB * math.exp(-abs(height_m - own_m) / _UNMAPPED_HEIGHT_M)
@@ -164,7 +169,7 @@ class Level:
             downtilt_deg=found.get("downtilt_deg", mast.downtilt_deg),
         )
 
-    def _offset_db(self) -> float:
+    def offset_db(self) -> float:
         """Return the power plus the fitted offset: with no readings of its own, the others' median.
 
         Where either power is unknown, two transmitters are taken to have the same.

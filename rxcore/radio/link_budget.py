@@ -24,6 +24,7 @@ USUAL_POWER_DBM = DEFAULTS["tx_power_dbm"]
 USUAL_BANDWIDTH_MHZ = DEFAULTS["bandwidth_mhz"]
 # Subcarriers fill this share of an LTE carrier: 1,200 of them in 20 MHz.
 _OCCUPIED_SHARE = 0.9
+_NARROWEST_LTE_MHZ = 1.4  # 3GPP TS 36.101, table 5.6-1
 # UMTS's pilot channel, whose power is the RSCP, usually has a tenth of the carrier's.
 _PILOT_DB = 10.0
 
@@ -42,13 +43,20 @@ def simulated_quantity(transmitters: Sequence[Transmitter]) -> str:
 def measured_scale(quantity: str, transmitter: Transmitter, rx_dbm: Floats) -> str:
     """Return the scale of readings for the purpose of noise: RSRP, or the whole carrier's power.
 
-    No receiver measures a whole carrier under its thermal noise, so readings of no stated quantity
-    that often lie there are per subcarrier.
+    A phone measures no whole carrier under its thermal noise, so readings of no stated quantity
+    that often lie there are guessed to be per subcarrier. A LoRa receiver does measure there.
     """
     if quantity != UNSTATED:
         return quantity
+    if not may_have_rsrp(transmitter):
+        return CARRIER_POWER
     too_weak = np.quantile(rx_dbm, 0.1) < noise_dbm(transmitter, CARRIER_POWER, 0)
     return RSRP if too_weak else CARRIER_POWER
+
+
+def may_have_rsrp(transmitter: Transmitter) -> bool:
+    """Return whether the carrier is wide enough to be LTE or NR."""
+    return (transmitter.bandwidth_mhz or USUAL_BANDWIDTH_MHZ) >= _NARROWEST_LTE_MHZ
 
 
 def carrier_over_level_db(transmitter: Transmitter, quantity: str) -> float:

@@ -49,7 +49,10 @@ def reach(obstacle: Obstacle) -> str:
 
 @dataclass(frozen=True, eq=False)
 class LinkReport:
-    """All that is known of a link. `scale` is the `quantity` as the budget takes it."""
+    """All that is known of a link. `scale` is the `quantity` as the budget takes it.
+
+    `may_be_rsrp` says that the readings state no quantity, and are as weak as RSRP.
+    """
 
     level: Level
     terms: Terms
@@ -57,6 +60,7 @@ class LinkReport:
     budget: pd.DataFrame
     quantity: str
     scale: str
+    may_be_rsrp: bool
     assumed: TerminalAssumptions
     lon: float
     lat: float
@@ -184,12 +188,12 @@ class LinkReport:
 
     def _scale_notes(self) -> Iterator[str]:
         mast, is_fitted = self.level.transmitter, bool(self.level.task.readings)
-        if to_carrier_db := link_budget.carrier_over_level_db(
-            self.assumed.completed(mast), self.scale
-        ):
-            taken = "" if self.scale == self.quantity else ", since they are too weak for a carrier"
+        carrier = self.assumed.completed(mast)
+        if self.may_be_rsrp:
+            yield self._rsrp_guess(link_budget.carrier_over_level_db(carrier, link_budget.RSRP))
+        elif to_carrier_db := link_budget.carrier_over_level_db(carrier, self.scale):
             yield (
-                f"The readings are {self.scale}{taken}. The budget is in the whole carrier's "
+                f"The readings are {self.scale}. The budget is in the whole carrier's "
                 f"power, which is taken as {to_carrier_db:.1f} dB more."
             )
         if mast.power_dbm is None:
@@ -202,6 +206,19 @@ class LinkReport:
             )
         if not is_fitted:
             yield "With no readings, the level is not calibrated."
+
+    def _rsrp_guess(self, to_carrier_db: float) -> str:
+        if self.scale == link_budget.RSRP:
+            return (
+                "The readings state no quantity. They are guessed to be RSRP, since they lie so "
+                f"far below the stated power, and that adds {to_carrier_db:.1f} dB to the margins. "
+                "If they are not, give --quantity RSSI."
+            )
+        return (
+            "The readings state no quantity, and are taken as the whole carrier's power. They are "
+            f"weak enough to be RSRP, which would add {to_carrier_db:.1f} dB to the margins. "
+            "Settle it with --quantity RSRP or RSSI."
+        )
 
     def _scene_notes(self) -> Iterator[str]:
         terrain, point = self.level.task.environment.terrain, self.level.point

@@ -85,6 +85,29 @@ def test_every_scale_gives_the_same_budget():
         assert found.uplink_margin_db == pytest.approx(carrier.uplink_margin_db, abs=0.1)
 
 
+@pytest.mark.parametrize(
+    ("method", "offset_db", "columns", "assumed", "added_db", "note"),
+    [
+        ("p1812", -31, {}, {}, 30.8, "guessed to be RSRP"),
+        ("p1812", 0, {}, {}, 0, "--quantity RSRP"),
+        ("p1812", -31, {"power_dbm": np.nan}, {}, 0, "--quantity RSRP"),
+        ("p1812", -31, {}, {"sensitivity_dbm": -137}, 0, "--quantity RSRP"),
+        ("free_space", -31, {}, {}, 0, "--quantity RSRP"),
+        ("kriging", -31, {}, {}, 0, "--quantity RSRP"),
+        ("p1812", -31, {"bandwidth_mhz": 0.125}, {}, 0, ""),
+        ("p1812", -31, {}, {"bandwidth_mhz": 0.125}, 0, ""),
+    ],
+)
+def test_weak_readings_raise_the_margin_as_rsrp_only_on_evidence(
+    method, offset_db, columns, assumed, added_db, note
+):
+    log = pd.DataFrame({"tx_id": "a", **town.lon_lat(np.geomspace(400, 9000, 20), np.zeros(20))})
+    log["rx_dbm"] = plain("p1812").predict_at(log).rx_dbm + offset_db
+    found = rxcore.link(plain(method, log, **columns), "a", log.lon[9], log.lat[9], **assumed)
+    assert found.budget.downlink["received"] == pytest.approx(found.rx_dbm + added_db, abs=0.05)
+    assert note in found.summary and ("--quantity" in found.summary) == bool(note)
+
+
 @pytest.mark.parametrize("method", ["transfer", "simulation", "p1812", "hata", "hata+lasso"])
 def test_a_drone_has_free_space_and_the_calibration(scene, method):
     model = rxcore.fit(scene, town.transmitters(), town.measurements(), method, tx="a")
