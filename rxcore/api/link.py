@@ -40,7 +40,7 @@ _MOST_SERVERS = 30
 class Link:
     """What `link` returns. docs/links.md lists the columns of its tables.
 
-    `rx_dbm`, `std_db` and `quantity` are as in `Model.predict_at`.
+    `rx_dbm`, `std_db` and `quantity` are as in `Model.predict_at`, except at a receiver's floor.
     """
 
     tx_id: str
@@ -151,6 +151,7 @@ def link(
     `tx` is a transmitter's name, or None for the strongest at the point. `height_m` is above the
     ground. By default it is the model's own receiver height, where the level is that of
     `model.predict_at`. At another, the propagation model is run again with the same calibration.
+    It also replaces a level that is the floor of the readings' receiver.
     `assumptions` are the fields of `TerminalAssumptions`.
     """
     if lon is None or lat is None:

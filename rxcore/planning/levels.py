@@ -11,9 +11,11 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from rxcore.geometry.grid import Floats
 from rxcore.methods import registry
@@ -34,12 +36,20 @@ _PHYSICAL, _LEARNED = ("simulation", "long_range", "empirical"), ("transfer", "p
 # That counts as a shadow of one standard deviation of the usual fading, which fades with the change
 # in height. 10 m is the height above the clutter at which P.1812 (section 4.7) has no spread left.
 _UNMAPPED_DB, _UNMAPPED_HEIGHT_M = 6.0, 10.0
+# The weakest readings are a low quantile, not the minimum, so that a stray one does not count.
+_WEAKEST_QUANTILE = 0.05
+# Noise adds 1.3 dB to a reading 6 dB above the floor.
+_NEAR_FLOOR_DB = 6.0
+# Fading seldom takes a reading this far down, so a floor neither lifts nor drops those above it.
+_CLEAR_OF_FLOOR_DB = 10.0
+_FEWEST_READINGS, _MOST_READINGS = 5, 300  # For an offset. More would only cost time.
 
 
 class Terms(NamedTuple):
     """level = offset + antenna - free space - excess + correction. NaN is what a method lacks.
 
-    `offset_db` is the transmit power on the level's scale, calibration included.
+    `offset_db` is the transmit power on the level's scale, calibration included. `logged_dbm`
+    is the model's own level, where that is a receiver's floor and the reference replaces it.
     """
 
     level_dbm: float
@@ -49,6 +59,7 @@ class Terms(NamedTuple):
     excess_db: float = math.nan
     correction_db: float = math.nan
     offset_db: float = math.nan
+    logged_dbm: float = math.nan
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,6 +96,26 @@ class Level:
         """Whether the receiver is at another height than the model's."""
         return self.path.rx_height_m != self.task.settings.rx_height_m
 
+    @cached_property
+    def floor_dbm(self) -> float:
+        """The level at and below which a learned fit may follow the receiver, and not the power.
+
+        It is near the fitted noise floor, or else at the weakest readings: the transmitter's own,
+        or all if it has none.
+        """
+        readings, tx_id = self.task.readings, self.transmitter.tx_id
+        if not readings or not self.learns:
+            return -math.inf
+        ids = [tx_id] if tx_id in readings else list(readings)
+        rx_dbm = np.concatenate([readings[each].rx_dbm for each in ids])
+        weakest_dbm = float(np.quantile(rx_dbm, _WEAKEST_QUANTILE))
+        return max(weakest_dbm, self._noise_floor_dbm + _NEAR_FLOOR_DB)
+
+    @property
+    def _noise_floor_dbm(self) -> float:
+        found = self.predictors[self.transmitter.tx_id].calibration()
+        return found.get("noise_floor_dbm", -math.inf)
+
     def terms(self) -> Terms:
         """Return the model's own level at its own height, and at another the reference's there.
 
@@ -92,27 +123,69 @@ class Level:
         height, so it shrinks with that shadow, and none is left for a drone in line of sight.
         """
         own_m, height_m = self.task.settings.rx_height_m, self.path.rx_height_m
+        own = self._own_terms()
+        if not self.is_raised:
+            return own
+        if self.reference is None:
+            return own._replace(level_dbm=math.nan)
+        antenna_dbi, free_db, excess_db = self._reference_terms(height_m)
+        if self.is_empirical:
+            # A formula's height gain has no bound: Hata's would be over 200 dB for a drone.
+            excess_db = max(excess_db, min(own.excess_db, 0.0))
+        unmapped_db = _UNMAPPED_DB * math.exp(-abs(height_m - own_m) / _UNMAPPED_HEIGHT_M)
+        kept = (max(excess_db, 0) + unmapped_db) / (max(own.excess_db, 0) + _UNMAPPED_DB)
+        correction_db = float(np.nan_to_num(own.correction_db * min(kept, 1.0)))
+        level_dbm = own.offset_db + antenna_dbi - free_db - excess_db + correction_db
+        return Terms(
+            level_dbm,
+            own.std_db,
+            antenna_dbi,
+            free_db,
+            excess_db,
+            correction_db,
+            own.offset_db,
+            own.logged_dbm,
+        )
+
+    def _own_terms(self) -> Terms:
+        """Return the terms at the model's height, without the correction if a floor raises that."""
         estimate = self.predictors[self.transmitter.tx_id].at(*self.point)
         level_dbm, std_db = (float(values[0]) for values in estimate)
         if self.reference is None:
             antenna_dbi = float(self.transmitter.gain_dbi(self._bearing_deg, self.path.down_deg[0]))
-            level_dbm = math.nan if self.is_raised else level_dbm
-            return Terms(level_dbm, std_db, antenna_dbi, self._free_space_db(height_m))
-        own_dbi, own_free_db, own_excess_db = own = self._reference_terms(own_m)
-        rest_db = level_dbm - own_dbi + own_free_db + own_excess_db
+            return Terms(level_dbm, std_db, antenna_dbi, self._free_space_db(self.path.rx_height_m))
+        antenna_dbi, free_db, excess_db = path = self._reference_terms(
+            self.task.settings.rx_height_m
+        )
+        gain_db = antenna_dbi - free_db - excess_db
+        rest_db = level_dbm - gain_db
         offset_db = self.offset_db() if self.learns or math.isnan(rest_db) else rest_db
-        correction_db = rest_db - offset_db if self.learns else 0.0
-        if not self.is_raised:
-            return Terms(level_dbm, std_db, *own, correction_db, offset_db)
-        antenna_dbi, free_db, excess_db = self._reference_terms(height_m)
-        if self.is_empirical:
-            # A formula's height gain has no bound: Hata's would be over 200 dB for a drone.
-            excess_db = max(excess_db, min(own_excess_db, 0.0))
-        unmapped_db = _UNMAPPED_DB * math.exp(-abs(height_m - own_m) / _UNMAPPED_HEIGHT_M)
-        kept = (max(excess_db, 0) + unmapped_db) / (max(own_excess_db, 0) + _UNMAPPED_DB)
-        correction_db = float(np.nan_to_num(correction_db * min(kept, 1.0)))
-        level_dbm = offset_db + antenna_dbi - free_db - excess_db + correction_db
-        return Terms(level_dbm, std_db, antenna_dbi, free_db, excess_db, correction_db, offset_db)
+        is_weak = level_dbm <= self.floor_dbm
+        if is_weak or math.isfinite(self._noise_floor_dbm):
+            # The floor raises the calibration too, and hides the fading.
+            clear_db, spread_db = self._offset_clear_of_floor()
+            offset_db = clear_db if clear_db < offset_db else offset_db
+            if is_weak and offset_db < rest_db:
+                std_db = spread_db if spread_db > std_db else std_db
+                return Terms(gain_db + offset_db, std_db, *path, 0.0, offset_db, level_dbm)
+        return Terms(
+            level_dbm, std_db, *path, rest_db - offset_db if self.learns else 0.0, offset_db
+        )
+
+    def _offset_clear_of_floor(self) -> tuple[float, float]:
+        """Return the median and the spread of the stronger readings less the reference, or NaN."""
+        if (readings := self.task.readings.get(self.transmitter.tx_id)) is None:
+            return math.nan, math.nan
+        rows = np.flatnonzero(readings.rx_dbm > self.floor_dbm + _CLEAR_OF_FLOOR_DB)
+        if len(rows) < _FEWEST_READINGS:
+            return math.nan, math.nan
+        rows = rows[:: math.ceil(len(rows) / _MOST_READINGS)]
+        mast = replace(self._aimed(), power_dbm=None)
+        task = replace(self.task, readings={}, transmitters=(mast,))
+        reference = registry.get(str(self.reference)).fit(task)[mast.tx_id]
+        gains_db = reference.at(readings.x[rows], readings.y[rows]).rx_dbm
+        errors_db = pd.Series(readings.rx_dbm[rows] - gains_db)  # It skips what no path reaches.
+        return float(errors_db.median()), float(errors_db.std())
 
     def shares(self) -> mechanisms.Shares:
         """Return the reference's mechanisms, or nothing if it has none."""

@@ -121,8 +121,9 @@ class LinkReport:
         spread = "" if math.isnan(terms.std_db) else f" ± {terms.std_db:.1f}"
         unit = "dB" if self.quantity == link_budget.PATH_GAIN else "dBm"
         down_db, up_db = self.budget.loc["margin", ["downlink", "uplink"]]
+        source = self.level.method if math.isnan(terms.logged_dbm) else self._reference_name
         return (
-            f"The {name} is {terms.level_dbm:.1f}{spread} {unit} by {self.level.method}. "
+            f"The {name} is {terms.level_dbm:.1f}{spread} {unit} by {source}. "
             f"The margin is {down_db:+.1f} dB on the downlink and {up_db:+.1f} dB on the uplink."
         )
 
@@ -149,6 +150,11 @@ class LinkReport:
         return MODELS[name].title if name in MODELS else "the ray tracer"
 
     @property
+    def _reference_name(self) -> str:
+        level = self.level
+        return f"the formula of {level.reference}" if level.is_empirical else self.reference_title
+
+    @property
     def mechanisms(self) -> str:
         """One sentence on the shares, or on why there are none."""
         if not self.shares:
@@ -160,15 +166,34 @@ class LinkReport:
     @property
     def notes(self) -> list[str]:
         """What a reader must know of how the figures came about."""
-        return [*self._height_notes(), *self._scale_notes(), *self._scene_notes()]
+        return [
+            *self._floor_notes(),
+            *self._height_notes(),
+            *self._scale_notes(),
+            *self._scene_notes(),
+        ]
+
+    def _floor_notes(self) -> Iterator[str]:
+        level, terms = self.level, self.terms
+        if not math.isnan(terms.logged_dbm):
+            yield (
+                f"The map has {terms.logged_dbm:.1f} dBm here, which may be only the floor of the "
+                "readings' receiver. The budget takes the lower level of "
+                f"{self._reference_name}, with the calibration."
+            )
+        elif terms.level_dbm <= level.floor_dbm:
+            yield (
+                "The level is as low as the weakest readings, which may be only the floor of "
+                "their receiver. The true level may be lower."
+            )
 
     def _height_notes(self) -> Iterator[str]:
         level, path = self.level, self.path
         if level.is_raised and not math.isnan(self.terms.level_dbm):
-            source = self.reference_title if self.shares else f"the formula of {level.reference}"
             yield (
                 f"The model is for receivers at {level.task.settings.rx_height_m:g} m. The level "
-                f"at {path.rx_height_m:g} m is that of {source} there, with the model's calibration"
+                f"at {path.rx_height_m:g} m is that of {self._reference_name} there, with the "
+                "model's calibration"
                 + (
                     " and the part of its correction that the shadow keeps."
                     if level.learns

@@ -119,6 +119,26 @@ def test_a_drone_has_free_space_and_the_calibration(scene, method):
     assert drone.obstacles.empty and "The level at 150 m" in drone.summary
 
 
+@pytest.mark.parametrize("method", ["transfer", "simulation+knn"])
+def test_below_the_receivers_floor_the_budget_has_the_power_that_arrives(method):
+    truth = plain("simulation", power_dbm=-10)
+    log = pd.DataFrame({"tx_id": "a", **town.lon_lat(np.geomspace(100, 9000, 90), np.zeros(90))})
+    true_dbm = truth.predict_at(log).rx_dbm.to_numpy()
+    floor_dbm = true_dbm[45]
+    noisy_dbm = true_dbm + np.random.default_rng(0).normal(0, 1, 90)
+    model = plain(method, log.assign(rssi=np.maximum(noisy_dbm, floor_dbm)), power_dbm=-10)
+    mapped_dbm = model.predict_at(log).rx_dbm
+    near, far = (rxcore.link(model, "a", log.lon[row], log.lat[row]) for row in (5, 85))
+    assert near.rx_dbm == pytest.approx(mapped_dbm[5], abs=1e-3) and "floor" not in near.summary
+    assert mapped_dbm[85] > true_dbm[85] + 10 and f"map has {mapped_dbm[85]:.1f}" in far.summary
+    down = far.budget.downlink
+    assert [down["received"], down[:"terminal_gain"].sum()] == pytest.approx(
+        [true_dbm[85]] * 2, abs=1
+    )
+    nudged = rxcore.link(model, "a", log.lon[85], log.lat[85], 1.501)
+    assert nudged.rx_dbm == pytest.approx(far.rx_dbm, abs=0.1)
+
+
 def test_a_roof_top_antenna_has_the_level_of_a_fit_for_its_height(scene):
     roof = [float(value) for value in town.lon_lat(175, 20).values()]
     low, high = (rxcore.fit(scene, town.transmitters(), None, "p1812", m) for m in (1.5, 25))
