@@ -41,13 +41,17 @@ _CLASSES = {
 }
 # More labels than this would hide the profile. Each takes its own share of the width.
 _MOST_LABELS, _LABEL_WIDTH = 4, 0.17
+_LINE_IN = 0.2  # The height of a line of the heading
 _TEXT: dict[str, Any] = {"fontsize": 9, "in_layout": False, "zorder": 9}
 
 
 def link_figure(report: LinkReport, with_heading: bool = True) -> Figure:
-    """Draw the link. The heading holds its title and findings, for a picture that stands alone."""
+    """Draw the link. The heading, for a picture that stands alone, has findings and cautions."""
     path = report.path
-    figure = Figure(figsize=(11, 7.2 if with_heading else 6.2), layout="constrained")
+    texts = [*report.findings, report.premises, *(f"Note: {each}" for each in report.cautions)]
+    lines = [line for text in texts for line in textwrap.wrap(text, 140, break_on_hyphens=False)]
+    heading_in = _LINE_IN * (len(lines) + 1) if with_heading else 0
+    figure = Figure(figsize=(11, 6.2 + heading_in), layout="constrained")
     above, below = figure.subplots(2, sharex=True, height_ratios=[3, 1])
     _draw_profile(above, path)
     _draw_along_ray(below, path)
@@ -68,10 +72,9 @@ def link_figure(report: LinkReport, with_heading: bool = True) -> Figure:
         figure.suptitle(
             _shortened(report.title, 110), x=0.01, ha="left", weight="bold", parse_math=False
         )
-        findings = "\n".join(
-            textwrap.fill(each, 140) for each in [*report.findings, report.premises]
+        above.set_title(
+            "\n".join(lines), loc="left", fontsize=10, linespacing=1.4, parse_math=False
         )
-        above.set_title(findings, loc="left", fontsize=10, linespacing=1.4, parse_math=False)
     return figure
 
 

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
 import pandas as pd
 
 from rxcore.planning.budget import ASSUMED
@@ -15,12 +16,17 @@ from rxcore.propagation.long_range import MODELS
 from rxcore.propagation.profiles.clearance import CLEAR_SHARE, Clearance, Obstacle
 from rxcore.radio import link_budget
 from rxcore.radio.assumptions import TerminalAssumptions
-from rxcore.runtime.options import SITE_COLUMNS
+from rxcore.runtime.options import METHODS, SITE_COLUMNS
 
 _TALLEST_M = SITE_COLUMNS["height_m"].maximum
 _ZONE = f"{100 * CLEAR_SHARE:.0f} % of the first Fresnel zone"
 _SMALL_OFFSET_DB = 3.0  # Less than this is within the error of any model.
 _LEAST_SHARE = 0.005  # It would be shown as 0 %.
+_PERCENTAGES = {
+    "time_percent": "the time",
+    "location_percent": "locations",
+    "situation_percent": "situations",
+}
 
 
 def length(metres: float) -> str:
@@ -123,9 +129,21 @@ class LinkReport:
         down_db, up_db = self.budget.loc["margin", ["downlink", "uplink"]]
         source = self.level.method if math.isnan(terms.logged_dbm) else self._reference_name
         return (
-            f"The {name} is {terms.level_dbm:.1f}{spread} {unit} by {source}. "
+            f"The {name} is {terms.level_dbm:.1f}{spread} {unit} by {source}{self._percentages}. "
             f"The margin is {down_db:+.1f} dB on the downlink and {up_db:+.1f} dB on the uplink."
         )
+
+    @property
+    def _percentages(self) -> str:
+        """A clause on the percentages other than 50 that the propagation model takes."""
+        options, reference = self.level.task.options, self.level.reference
+        taken = METHODS[reference].get("options", ()) if reference else ()
+        parts = [
+            f"{float(options[name]):g} % of {words}"
+            for name, words in _PERCENTAGES.items()
+            if name in taken and options.get(name) not in (None, 50)
+        ]
+        return f", reached for {' and '.join(parts)}" if parts else ""
 
     def _clearance(self) -> Iterator[str]:
         path = self.path
@@ -166,12 +184,12 @@ class LinkReport:
     @property
     def notes(self) -> list[str]:
         """What a reader must know of how the figures came about."""
-        return [
-            *self._floor_notes(),
-            *self._height_notes(),
-            *self._scale_notes(),
-            *self._scene_notes(),
-        ]
+        return [*self.cautions, *self._height_notes(), *self._scale_notes(), *self._scene_notes()]
+
+    @property
+    def cautions(self) -> list[str]:
+        """The notes that change how the result is read, which the picture shows too."""
+        return [*self._floor_notes(), *self._calibration_notes(), *self._place_notes()]
 
     def _floor_notes(self) -> Iterator[str]:
         level, terms = self.level, self.terms
@@ -205,18 +223,28 @@ class LinkReport:
                     f"The calibration of {offset_db:+.1f} dB is kept. Any part of it that stands "
                     "for clutter, and not for the power or the antenna, may not hold there."
                 )
+
+    def _place_notes(self) -> Iterator[str]:
+        path, mast, terrain = self.path, self.level.transmitter, self.level.task.environment.terrain
         if (roof_m := path.section.building_m[-1]) > path.rx_height_m:
             yield (
                 f"The point is inside a building {height(roof_m)} tall. The level is that in the "
                 "open air, with no entry loss. For the roof, give a greater height."
             )
+        for name, x, y in ("mast", mast.x, mast.y), ("point", self.level.x, self.level.y):
+            if terrain is not None and not terrain.grid.covers(np.array([x]), np.array([y])).all():
+                yield f"The {name} lies beyond the terrain model, whose edge is continued to it."
+
+    def _calibration_notes(self) -> Iterator[str]:
+        if self.may_be_rsrp:
+            yield self._rsrp_guess()
+        if not self.level.task.readings:
+            yield "With no readings, the level is not calibrated."
 
     def _scale_notes(self) -> Iterator[str]:
         mast, is_fitted = self.level.transmitter, bool(self.level.task.readings)
         carrier = self.assumed.completed(mast)
-        if self.may_be_rsrp:
-            yield self._rsrp_guess(link_budget.carrier_over_level_db(carrier, link_budget.RSRP))
-        elif to_carrier_db := link_budget.carrier_over_level_db(carrier, self.scale):
+        if to_carrier_db := link_budget.carrier_over_level_db(carrier, self.quantity):
             yield (
                 f"The readings are {self.scale}. The budget is in the whole carrier's "
                 f"power, which is taken as {to_carrier_db:.1f} dB more."
@@ -229,10 +257,10 @@ class LinkReport:
                 f"The site table states no power, so {self.assumed.tx_power_dbm:g} dBm is assumed, "
                 f"and {follows} that dB for dB."
             )
-        if not is_fitted:
-            yield "With no readings, the level is not calibrated."
 
-    def _rsrp_guess(self, to_carrier_db: float) -> str:
+    def _rsrp_guess(self) -> str:
+        carrier = self.assumed.completed(self.level.transmitter)
+        to_carrier_db = link_budget.carrier_over_level_db(carrier, link_budget.RSRP)
         if self.scale == link_budget.RSRP:
             return (
                 "The readings state no quantity. They are guessed to be RSRP, since they lie so "
@@ -249,9 +277,7 @@ class LinkReport:
         terrain, point = self.level.task.environment.terrain, self.level.point
         if terrain is None:
             yield "There is no terrain model, so the ground is flat."
-        elif not terrain.grid.covers(*point).all():
-            yield "The point lies beyond the terrain model, whose edge's heights continue to it."
-        elif terrain.tiles.source_level:
+        elif terrain.tiles.source_level and terrain.grid.covers(*point).all():
             spacing_m = terrain.resolution_at(*point)[0]
             yield f"The terrain model is large, and is kept at {spacing_m:.3g} m under the point."
         if self.path.section.cover_m.any() and self.level.reference not in MODELS:

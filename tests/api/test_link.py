@@ -1,10 +1,15 @@
 import math
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.text import Text
 
 import rxcore
+from rxcore.geometry.grid import Grid
+from rxcore.geometry.terrain import Terrain
+from rxcore.report.link_figure import link_figure
 from tests import town
 
 POINT = tuple(float(value) for value in town.lon_lat(150, 45).values())
@@ -171,6 +176,37 @@ def test_far_beyond_the_horizon_it_is_troposcatter(method):
 def test_with_no_name_the_strongest_transmitter_is_taken():
     model = rxcore.fit(rxcore.Scene(), town.transmitters(), method="free_space")
     assert rxcore.link(model, None, *POINT).tx_id == "b"
+
+
+@pytest.mark.parametrize(
+    ("method", "options", "words"),
+    [
+        ("p1812", {"time_percent": 50}, "by p1812. "),
+        ("p1812", {"time_percent": 1, "location_percent": 95}, "1 % of the time and 95 % of loc"),
+        ("itm", {"situation_percent": 90}, "by itm, reached for 90 % of situations. "),
+    ],
+)
+def test_the_summary_states_a_percentage_other_than_the_median(method, options, words):
+    model = rxcore.fit(rxcore.Scene(), town.transmitters(), method=method, options=options)
+    assert words in rxcore.link(model, "a", *POINT).summary
+
+
+def test_the_picture_has_the_cautions_between_its_title_and_its_profile(scene):
+    terrain = Terrain(Grid(town.WEST + 100, town.SOUTH + 160, 10.0, 16, 16), np.zeros((16, 16)))
+    model = rxcore.fit(scene, town.transmitters(), method="p1812")
+    environment = replace(model.task.environment, terrain=terrain)
+    model = replace(model, task=replace(model.task, environment=environment))
+    figure = link_figure(
+        rxcore.link(model, "a", *map(float, town.lon_lat(175, 20).values())).report
+    )
+    figure.draw_without_rendering()
+    (heading,) = figure.findobj(lambda each: isinstance(each, Text) and "Note:" in each.get_text())
+    for words in "not calibrated", "inside a building", "The mast lies beyond":
+        assert words in heading.get_text()
+    assert "The point lies beyond" not in heading.get_text()
+    box = heading.get_window_extent()
+    assert figure.axes[0].bbox.y1 < box.y0 < box.y1 < figure.texts[0].get_window_extent().y0
+    assert box.x1 < figure.bbox.x1
 
 
 def test_a_users_name_stays_text(tmp_path):
