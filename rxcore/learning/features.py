@@ -198,7 +198,7 @@ class Site:
         east, north = east / range_m, north / range_m
         outdoors = height_m < self.settings.rx_height_m
         ground_db = self.ground_db(blocked[obstruction.GROUND_GAIN], x, y)
-        # The baseline holds the ground's loss, so a path that only the ground hides reads as direct.
+        # The baseline holds the ground's loss, so a path that it alone hides reads as direct.
         only_ground = (blocked[obstruction.WALLS] == 0) & (blocked[obstruction.RIDGE_GAIN] < 0.5)
         paths[clusters.DIRECT] += paths[clusters.OVER_ROOF] * only_ground
         paths[clusters.OVER_ROOF] *= ~only_ground
