@@ -28,6 +28,7 @@ from rxcore.mapping.options import MapOptions
 from rxcore.mapping.probability import probability_above
 from rxcore.mapping.sources import Source
 from rxcore.methods import evaluation, registry
+from rxcore.methods.outdoors import outdoor_points
 from rxcore.methods.protocol import Predictor, Task
 from rxcore.radio import link_budget
 from rxcore.radio.transmitter import Transmitter
@@ -101,10 +102,12 @@ class Model:
     def predict_at(self, points: Any, threshold_dbm: float | None = None) -> pd.DataFrame:
         """Return `rx_dbm` and `std_db` for each row of `tx_id`, `lon` and `lat`, in their order.
 
-        A point inside a building gets the level outside. A threshold adds `probability`.
+        A point inside a building gets the level outside its nearest wall. A threshold adds
+        `probability`.
         """
         check_options(threshold_dbm=threshold_dbm)
         tx_ids, x, y = points_of(self.scene, self.sites, points)
+        x, y = outdoor_points(self.method, self.task, x, y)
         rows_of = pd.Series(x).groupby(tx_ids).indices
         values = np.full((2, len(x)), np.nan)
         masts = self.masts(list(rows_of)) if rows_of else []

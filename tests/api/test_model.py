@@ -42,6 +42,19 @@ def test_the_map_agrees_with_points_which_are_also_answered_indoors():
         assert np.isnan(coverage.band(name)[139, 20]) and np.isfinite(inside[name])
 
 
+@pytest.mark.parametrize("method", ["simulation", "p1812", "tr38901", "simulation+kriging"])
+@pytest.mark.filterwarnings("ignore:.*holds for")
+def test_a_point_indoors_has_the_level_outside_its_nearest_wall(method):
+    model = fit(method=method, tx="a")
+    # The building spans 110 to 140 m east, and 60 to 84 m north.
+    inside = town.lon_lat([137.2, 112.7, 125.5, 100.2], [70.5, 72.5, 80.1, 45.3])
+    outside = town.lon_lat([140.5, 109.5, 125.5, 100.2], [70.5, 72.5, 84.5, 45.3])
+    found, expected = (
+        model.predict_at(pd.DataFrame({"tx_id": "a", **each})) for each in (inside, outside)
+    )
+    pd.testing.assert_frame_equal(found, expected, atol=0.01)
+
+
 def test_entry_loss_widens_the_uncertainty_indoors():
     outdoors, everywhere = (fit().predict(**AREA, tx="a", indoor=k) for k in (None, "traditional"))
     inside = np.isnan(outdoors.std_db)
