@@ -12,7 +12,7 @@ import shapely
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
-from rxcore.api.scene import Scene, middle
+from rxcore.api.scene import TERRAIN_RIM_M, Scene, middle
 from rxcore.geometry.crs import WGS84, distance_m, transform, true_north_deg
 from rxcore.geometry.grid import Floats, Integers, grown
 from rxcore.geometry.readings import Readings
@@ -41,8 +41,6 @@ _MIN_GAP_M, _GAP_IN_SURVEY_RADII = 1000.0, 3
 _MAX_STRAY_SHARE = 0.1
 # Sectors this close in plan and in height share a mast. Site tables are seldom more accurate.
 _SAME_PLACE_M, _SAME_HEIGHT_M = 0.5, 0.25
-# A terrain that is clipped to the buildings may just miss a mast, whose ground is then about right.
-_TERRAIN_RIM_M = 100.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,15 +74,15 @@ def transmitters_of(
     for row in new:
         transmitter = _transmitter(scene, row, patterns.get(row["tx_id"]))
         found[row["tx_id"]] = placed(scene.environment, transmitter)
-    _check_ground(scene, sites.name, [found[row["tx_id"]] for row in new])
+    check_ground(scene, sites.name, [found[row["tx_id"]] for row in new])
     bands_mhz = _bands_mhz(sites, chosen)
     return tuple(replace(found[row["tx_id"]], band_mhz=bands_mhz[row["tx_id"]]) for row in rows)
 
 
-def _check_ground(scene: Scene, name: str, transmitters: list[Transmitter]) -> None:
+def check_ground(scene: Scene, name: str, transmitters: list[Transmitter]) -> None:
     """Warn of transmitters beyond the terrain, or beyond the part of it that was read."""
     if terrain := scene.environment.terrain:
-        west, south, east, north = grown(terrain.grid.bounds, _TERRAIN_RIM_M)
+        west, south, east, north = grown(terrain.grid.bounds, TERRAIN_RIM_M)
         beyond = [t.tx_id for t in transmitters if not (west < t.x < east and south < t.y < north)]
         if beyond:
             warn(
@@ -153,7 +151,11 @@ def _is_near_map(scene: Scene, sites: SiteTable, chosen: Integers) -> Any:
     if far.any():
         warn(f"{name}: left out {listed(ids[far].tolist())}, far from the rest of the map.")
     elif gaps_m.min() > _NEAR_M:
-        warn(f"{name}: the nearest is {gaps_m.min() / 1000:.0f} km from the map. Check the CRS.")
+        layers = "the terrain" if scene.environment.terrain else "the scene's layers"
+        warn(
+            f"{name}: the nearest transmitter is {gaps_m.min() / 1000:.0f} km beyond {layers}. "
+            "If it should not be, check the CRS."
+        )
     return ~far
 
 

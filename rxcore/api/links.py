@@ -12,7 +12,7 @@ import pandas as pd
 import shapely
 from scipy.sparse.csgraph import connected_components
 
-from rxcore.api.inputs import transmitters_of
+from rxcore.api.inputs import check_ground, transmitters_of
 from rxcore.api.model import Model
 from rxcore.api.scene import Scene
 from rxcore.api.selection import TxChoice, chosen_ids
@@ -79,6 +79,8 @@ def _nodes(
     masts = transmitters_of(scene, sites, ids, known)
     if len(masts) < 2:
         raise InputError(f"{sites.name}: links need two nodes, and there is only {masts[0].tx_id}.")
+    placed = {each.tx_id for each in known}  # The others were checked as they were placed.
+    check_ground(scene, sites.name, [mast for mast in masts if mast.tx_id in placed])
     return masts
 
 

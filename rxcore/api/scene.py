@@ -43,6 +43,10 @@ SCENE_REACH_M = 2500.0
 # The area of the transmitters is rounded to this, so that moving one seldom changes what is read.
 # A 1 m model with no overviews can still be read 25 km around it.
 _AREA_STEP_M = 8192.0
+# A thin uncovered rim is usual where an area and the terrain share one extent in different CRSs.
+ENOUGH_TERRAIN_SHARE = 0.9
+# A terrain that is clipped to the buildings may just miss a mast, whose ground is then about right.
+TERRAIN_RIM_M = 100.0
 
 
 class Rasters(NamedTuple):
@@ -291,12 +295,17 @@ def _with_rasters_near(scene: Scene, sites: SiteTable, centre: tuple[float, floa
     return _with_rasters(scene, Grid.aligned(bounds_of(x[near], y[near]), _AREA_STEP_M).bounds)
 
 
+def covered_share(bounds: Bounds, cover: Bounds) -> float:
+    """Return the share of an area that lies within another."""
+    area = shapely.box(*bounds)
+    return float(area.intersection(shapely.box(*cover)).area / area.area)
+
+
 def _check_overlap(ground: TerrainFile, terrain: Terrain, bounds: Bounds) -> None:
-    area, covered = shapely.box(*bounds), shapely.box(*terrain.grid.bounds)
-    share = area.intersection(covered).area / area.area
+    share = covered_share(bounds, terrain.grid.bounds)
     if share == 0:
         raise InputError(f"{ground.path}: it does not reach the buildings. Check it and its CRS.")
-    if share < 0.9:  # A thin uncovered rim is usual where both were clipped to one extent.
+    if share < ENOUGH_TERRAIN_SHARE:
         warn(
             f"{ground.path}: it covers only {share:.0%} of the buildings' extent. "
             "Beyond it, the ground continues at the level of its edge."

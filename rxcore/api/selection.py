@@ -9,7 +9,13 @@ from typing import Any
 import numpy as np
 import shapely
 
-from rxcore.api.scene import SCENE_REACH_M, Scene
+from rxcore.api.scene import (
+    ENOUGH_TERRAIN_SHARE,
+    SCENE_REACH_M,
+    TERRAIN_RIM_M,
+    Scene,
+    covered_share,
+)
 from rxcore.geometry.crs import parse_crs
 from rxcore.geometry.grid import Bounds, Grid, bounds_of, grown
 from rxcore.geometry.readings import Readings
@@ -17,7 +23,7 @@ from rxcore.geometry.terrain import Terrain
 from rxcore.radio.assumptions import Assumptions
 from rxcore.radio.transmitter import Transmitter
 from rxcore.runtime.errors import InputError
-from rxcore.runtime.events import note
+from rxcore.runtime.events import note, warn
 from rxcore.runtime.limits import MAX_DISTANCE_M, MAX_MAP_SIDE_M, check_map
 from rxcore.runtime.options import check_options
 
@@ -145,7 +151,20 @@ def map_grid(
             f"The bounds lie {gap_m / 1000:,.0f} km from the transmitters. "
             "Give west, south, east, north, and their --bounds-crs."
         )
+    if environment.terrain:
+        _check_terrain_under(grid, environment.terrain)
     return grid
+
+
+def _check_terrain_under(grid: Grid, terrain: Terrain) -> None:
+    """Warn if more than a rim of the map lies beyond the terrain."""
+    if covered_share(grid.bounds, grown(terrain.grid.bounds, TERRAIN_RIM_M)) < ENOUGH_TERRAIN_SHARE:
+        beyond = 1 - covered_share(grid.bounds, terrain.grid.bounds)
+        warn(
+            f"{100 * beyond:.0f} % of the map lies beyond the terrain that was read. There the "
+            "heights of its edge continue outward, so the coverage is a guess and may show "
+            "stripes. Extend the terrain, or narrow --bounds."
+        )
 
 
 def _within_limits(grid: Grid) -> Grid:

@@ -10,6 +10,7 @@ from rxcore.cli import models, options
 from rxcore.cli.groups import Group, Result
 from rxcore.cli.options import Values, output
 from rxcore.io.outputs import LAYER
+from rxcore.runtime import events
 from rxcore.runtime.options import DEFAULTS, OPTIONS
 
 _Settings = Annotated[Values, Group("option", "time_percent", "location_percent")]
@@ -31,16 +32,17 @@ def links(
 
     from rxcore.io.layer_writer import write_layer
 
-    if model:
-        models.refuse_changes(None, scene | settings)
-        nodes = options.read_sites(table) if table["transmitters"] else None
-        fitted = rxcore.load_model(model)
-    else:
-        nodes, sites = None, options.read_sites(table)
-        method, own = link_model or DEFAULTS["path_model"], options.method_options(settings)
-        fitted = rxcore.fit(options.read_scene(scene), sites, method=method, tx=tx, options=own)
-    choices: Values = {"link_model": link_model, "least_margin_db": least_margin_db}
-    layer = rxcore.links(fitted, nodes, tx, **choices, **assumed)
+    with events.without_repeats():  # The fit and the links both check the nodes.
+        if model:
+            models.refuse_changes(None, scene | settings)
+            nodes = options.read_sites(table) if table["transmitters"] else None
+            fitted = rxcore.load_model(model)
+        else:
+            nodes, sites = None, options.read_sites(table)
+            method, own = link_model or DEFAULTS["path_model"], options.method_options(settings)
+            fitted = rxcore.fit(options.read_scene(scene), sites, method=method, tx=tx, options=own)
+        choices: Values = {"link_model": link_model, "least_margin_db": least_margin_db}
+        layer = rxcore.links(fitted, nodes, tx, **choices, **assumed)
     write_layer(out, layer)
     counts = {
         "two_way": int((layer.hears == "both").sum()),

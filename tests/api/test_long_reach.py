@@ -40,9 +40,47 @@ def test_land_cover_is_read_as_far_as_a_mast_reaches(tmp_path):
     assert grid.covers(town.WEST + np.array([-270e3, 270e3]), np.full(2, town.SOUTH)).all()
 
 
-def test_a_mast_beyond_the_terrain_draws_a_warning(tmp_path):
-    corner = town.WEST - 500, town.SOUTH + 500
-    dem = raster(tmp_path / "dem.tif", np.full((20, 20), 100), step=50, corner=corner)
+@pytest.fixture
+def dem(tmp_path):
+    """Level ground, 10 km square, whose east edge is 450 m from the mast."""
+    corner = town.WEST - 9500, town.SOUTH + 5000
+    return raster(tmp_path / "dem.tif", np.full((20, 20), 100), step=500, corner=corner)
+
+
+def warnings_of(call, *arguments, **keywords):
+    with messages() as said:
+        call(*arguments, **keywords)
+    return [line for line in said if line.startswith("warning")]
+
+
+def test_a_map_that_runs_off_the_terrain_says_once_by_how_much(dem):
+    scene = rxcore.Scene.from_files(terrain=dem)
+    model = rxcore.fit(scene, SITE, method="p1812")
+    west, south, east, north = scene.bounds
+    wide, rimmed = (west, south, east + 30_000, north), (west - 500, south, east + 500, north)
+    cells = {"resolution_m": 500, "tile_cells": 16}
+    (line,) = warnings_of(model.predict, wide, **cells)
+    assert line.startswith("warning: 75 % of the map lies beyond the terrain")
+    assert warnings_of(rxcore.simulate, scene, SITE, wide, resolution_m=1000) == [line]
+    assert not warnings_of(model.predict, rimmed, **cells)
+    assert not warnings_of(model.predict, **cells)
+
+
+def test_links_name_a_node_beyond_the_terrain_whoever_placed_it(dem):
+    table = pd.concat([SITE, SITE.assign(tx_id="far", **town.lon_lat([5000], [0]))])
+    with messages():
+        model = rxcore.fit(rxcore.Scene.from_files(terrain=dem), table, method="p1812")
+    for nodes in (None, table):
+        (line,) = warnings_of(rxcore.links, model, nodes)
+        assert "ground under far is taken as level" in line
+
+
+def test_a_lone_mast_off_the_terrain_is_told_its_distance_from_that(dem):
+    scene, site = rxcore.Scene.from_files(terrain=dem), SITE.assign(**town.lon_lat([44_500], [0]))
+    assert "44 km beyond the terrain" in warnings_of(rxcore.fit, scene, site, method="p1812")[0]
+
+
+def test_a_mast_beyond_the_terrain_draws_a_warning(dem):
     table = pd.concat([SITE, SITE.assign(tx_id="far", **town.lon_lat([5000], [0]))])
     scene, sites = rxcore.Scene.from_files(terrain=dem), parse_sites(table)
     transmitters_of(scene, sites, ["a"])
