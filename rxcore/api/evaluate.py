@@ -13,6 +13,7 @@ from typing import Any
 import pandas as pd
 
 from rxcore.api.fitting import fit
+from rxcore.api.inputs import check_land_cover
 from rxcore.api.model import Model
 from rxcore.api.scene import Scene
 from rxcore.api.selection import default_bounds
@@ -137,6 +138,7 @@ def evaluate(
 
     with events.listening(keep_warnings):
         first = fit(scene, transmitters, measurements, names[0], **fit_arguments)
+        check_land_cover(first.scene, names[1:], events.note)
         if planned := [tx_id for tx_id in first.tx or () if tx_id not in first.task.readings]:
             events.warn(
                 f"There are no readings of {listed(planned)}, so the scores are those of "

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from rxcore.api.inputs import Survey, survey_of
+from rxcore.api.inputs import Survey, check_land_cover, survey_of
 from rxcore.api.model import Model, with_readings
 from rxcore.api.scene import Scene
 from rxcore.api.selection import TxChoice, chosen_ids
@@ -60,6 +60,7 @@ def fit(
     sites = parse_sites(transmitters)
     selection = None if tx is None else tuple(chosen_ids(tx, sites.ids))
     scene = scene.anchored(sites)
+    check_land_cover(scene, [method], events.note)
     survey = survey_of(scene, sites, parse_log(measurements))
     choices = (int(seed), device, augmentation and int(augmentation), options, weights)
     task = Task(scene.environment, (), {}, settings, *choices)

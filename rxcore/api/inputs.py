@@ -21,6 +21,7 @@ from rxcore.io.identifiers import match_transmitters
 from rxcore.io.measurements import MeasurementLog, read_points
 from rxcore.io.site_table import SiteTable
 from rxcore.io.sources import Source, name_of
+from rxcore.methods import registry
 from rxcore.propagation.tracer.placement import placed
 from rxcore.radio.antenna import DEFAULT_BEAMWIDTH_DEG, Antenna
 from rxcore.radio.link_budget import UNSTATED
@@ -28,6 +29,7 @@ from rxcore.radio.transmitter import Transmitter, with_shared_bands
 from rxcore.runtime import limits
 from rxcore.runtime.errors import InputError
 from rxcore.runtime.events import note, warn
+from rxcore.runtime.options import METHODS
 
 # A survey has some reading within this distance of a transmitter or a layer. If it has none, it is
 # of another area or in the wrong CRS.
@@ -89,6 +91,20 @@ def check_ground(scene: Scene, name: str, transmitters: list[Transmitter]) -> No
                 f"{name}: the ground under {listed(beyond)} is taken as level, since it is beyond "
                 "the terrain that was read. Extend the terrain, or map from a table of their own."
             )
+
+
+def check_land_cover(scene: Scene, methods: Iterable[str], say: Callable[[str], None]) -> None:
+    """Name those of the methods whose levels ignore the scene's land cover, if it has one.
+
+    A map warns of that. A fit only notes it, since its model may be meant for links.
+    """
+    readers = [name for name, method in METHODS.items() if method["module"] == "long_range"]
+    others = [name for name in methods if registry.parts(name)[0] not in readers]
+    if others and scene.environment.land_cover:
+        say(
+            f"The land cover has no effect on the levels of {listed(others)}. "
+            f"Only the methods {' and '.join(readers)} read it."
+        )
 
 
 def _on_shared_masts(sites: SiteTable) -> SiteTable:

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from rxcore.api.coverage import Coverage, make_coverage
-from rxcore.api.inputs import Survey, points_of, survey_of, transmitters_of
+from rxcore.api.inputs import Survey, check_land_cover, points_of, survey_of, transmitters_of
 from rxcore.api.scene import Scene
 from rxcore.api.selection import TxChoice, chosen_ids, map_grid
 from rxcore.geometry.grid import Bounds, Grid
@@ -138,6 +138,7 @@ class Model:
         map_options, task, masts = MapOptions(**typed_options(options)), self.task, self.masts(tx)
         readings = [task.readings[mast.tx_id] for mast in masts if mast.tx_id in task.readings]
         grid = map_grid(self.scene, bounds, bounds_crs, resolution_m, masts, self.survey.readings)
+        check_land_cover(self.scene, [self.method], events.warn)
         model = self if bounds is None else self.refined_for_map(grid)
         return model._mapped(masts, readings, grid, map_options)
 

@@ -6,7 +6,7 @@ from dataclasses import asdict
 from typing import Any
 
 from rxcore.api.coverage import Coverage, make_coverage
-from rxcore.api.inputs import transmitters_of
+from rxcore.api.inputs import check_land_cover, transmitters_of
 from rxcore.api.scene import Scene
 from rxcore.api.selection import TxChoice, chosen_ids, map_grid
 from rxcore.geometry.grid import Bounds
@@ -17,6 +17,7 @@ from rxcore.mapping.sources import Source
 from rxcore.methods.protocol import Task
 from rxcore.propagation.tracer.settings import TraceSettings
 from rxcore.radio.link_budget import simulated_quantity
+from rxcore.runtime import events
 from rxcore.runtime.errors import InputError
 from rxcore.runtime.options import typed_options
 
@@ -54,6 +55,7 @@ def simulate(
     masts = transmitters_of(scene, sites, chosen_ids(tx, sites.ids))
     quantity = simulated_quantity(masts)
     grid = map_grid(scene, bounds, bounds_crs, resolution_m, masts)
+    check_land_cover(scene, ["simulation"], events.warn)
     environment = (scene if bounds is None else scene.refined_for_map(grid)).environment
 
     from rxcore.methods.simulation import Traced  # Late, so that a refusal does not wait for numba.

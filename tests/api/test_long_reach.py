@@ -53,6 +53,25 @@ def warnings_of(call, *arguments, **keywords):
     return [line for line in said if line.startswith("warning")]
 
 
+def test_a_method_that_ignores_the_land_cover_names_those_that_read_it(tmp_path):
+    cover = raster(tmp_path / "cover.tif", np.full((9, 9), 10), step=100, corner=square(450)[::3])
+    scene, area = rxcore.Scene.from_files(land_cover=cover), {"resolution_m": 100}
+    log, methods = town.measurements().head(30), ["p1812", "kriging", "itm+kriging", "linear"]
+    with messages() as said:
+        rxcore.fit(scene, SITE, method="p1812").predict(**area)
+        rxcore.fit(scene, SITE, method="free_space").predict(**area)
+        rxcore.simulate(scene, SITE, **area)
+        rxcore.evaluate(scene, SITE, log, methods, folds=2)
+    text = "{}: The land cover has no effect on the levels of {}. "
+    text += "Only the methods p1812 and itm read it."
+    assert [line for line in said if "land cover" in line] == [
+        text.format("note", "free_space"),
+        text.format("warning", "free_space"),
+        text.format("warning", "simulation"),
+        text.format("note", "kriging, linear"),
+    ]
+
+
 def test_a_map_that_runs_off_the_terrain_says_once_by_how_much(dem):
     scene = rxcore.Scene.from_files(terrain=dem)
     model = rxcore.fit(scene, SITE, method="p1812")
