@@ -34,8 +34,7 @@ def profile_loss(
     `profile` is a table or its file, from the transmitter on: `distance_km`, `ground_m` above the
     sea, and optionally `clutter_m` and `zone` (inland, coastal or sea). The frequency and the
     transmitter's height are required. Heights are above the ground. `options` are the model's
-    settings, as docs/long-range.md lists them, and
-    `tx_lat`, `tx_lon`, `rx_lat` and `rx_lon`.
+    settings, as docs/long-range.md lists them, and `tx_lat`, `tx_lon`, `rx_lat` and `rx_lon`.
     """
     if frequency_mhz is None or tx_height_m is None:
         missing = OPTIONS["frequency_mhz" if frequency_mhz is None else "tx_height_m"]
@@ -59,6 +58,9 @@ def profile_loss(
 
 def _middle_deg(length_m: float, tx_lat: Any, tx_lon: Any, rx_lat: Any, rx_lon: Any) -> float:
     """Return the latitude of the path's middle, as nearly as the coordinates that are given say."""
+    for end, lat, lon in (("tx", tx_lat, tx_lon), ("rx", rx_lat, rx_lon)):
+        if lat is None and lon is not None:
+            raise InputError(f"{end}_lon alone does not place the path. Give {end}_lat too.")
     if None not in (tx_lat, tx_lon, rx_lat, rx_lon):
         return latitude_towards(tx_lon, tx_lat, rx_lon, rx_lat, length_m / 2)
     return float(

@@ -18,6 +18,9 @@ from rxcore.radio.transmitter import Mast
 from rxcore.runtime.errors import InputError
 from rxcore.runtime.options import check_options
 
+# Other modes tie the locations to another percentage, or drop their variability.
+_BROADCAST_MDVARS = 3, 23
+
 
 class PathModel(ABC):
     """A model with its settings, for one mast and one height of receivers."""
@@ -113,6 +116,15 @@ class LongleyRice(PathModel):
             )
         heights_m = self.mast.height_m, self.rx_height_m
         self._link = itm_inputs.link_for(self.settings, self.mast.frequency_mhz, *heights_m)
+
+    def range_warnings(self, distance_m: Any) -> list[str]:
+        found, mdvar = super().range_warnings(distance_m), self.settings.mdvar
+        if self.settings.location_percent != 50 and mdvar not in (None, *_BROADCAST_MDVARS):
+            found.append(
+                f"{self.title} ignores location_percent with mdvar {mdvar:g}. "
+                "Leave mdvar out, or choose 3 or 23."
+            )
+        return found
 
     def along(self, path: Sector) -> float:
         return itm_paths.profile_loss_db(self._link, path)

@@ -23,6 +23,7 @@ def ridge(height_m=100.0, length_km=10.0, points=101, **columns):
 
 @pytest.mark.parametrize("model", MODELS)
 @pytest.mark.parametrize("folder", FOLDERS.values(), ids=FOLDERS)
+@pytest.mark.filterwarnings("ignore:Longley-Rice ignores location_percent")
 def test_the_published_cases_come_out_to_their_last_digit(folder, model):
     if not folder.exists():
         pytest.skip("../shared is absent")
@@ -110,6 +111,7 @@ def test_extreme_paths_have_a_finite_loss(model):
         ("p1812", {"time_percent": 0.1}, "1 to 50 % of the time"),
         ("p1812", {"tx_lat": 85}, "latitudes of -80 to 80 degrees"),
         ("itm", {"frequency_mhz": 28_000}, "frequencies of 20 to 20000 MHz"),
+        ("itm", {"mdvar": 12, "location_percent": 90}, "ignores location_percent with mdvar 12"),
         ("itm", {"ns": 200}, "refractivities of 250 to 400"),
     ],
 )
@@ -130,6 +132,7 @@ def test_an_input_outside_the_stated_range_gets_one_warning(model, changes, word
         ("p1812", {"climate": 5}, "p1812 has no setting climate. It takes time_percent"),
         ("p1812", {"polarisation": "circular"}, "vertical or horizontal"),
         ("p1812", {"tx_lat": 120}, "from -90 to 90"),
+        ("p1812", {"tx_lat": 50, "rx_lon": 8}, "Give rx_lat too"),
         ("itm", {"location_percent": 100}, "percentage of locations is 100"),
         ("itm", {"climate": 8}, "from 1 to 7"),
         ("itm", {"mdvar": 14}, "no mdvar 14"),
@@ -158,3 +161,21 @@ def test_a_bad_keyword_is_refused(model, changes, words):
 def test_a_bad_profile_is_refused_with_its_row(tmp_path, text, words):
     with pytest.raises(rxcore.InputError, match=words):
         rxcore.profile_loss(saved(tmp_path, text), **LINK)
+
+
+@pytest.mark.parametrize("mdvar", [None, *(tens + i for tens in (0, 10, 20, 30) for i in range(4))])
+def test_the_modes_that_warn_are_those_that_ignore_the_locations(mdvar):
+    with messages() as lines:
+        median_db, most_db = (
+            rxcore.profile_loss(ridge(), "itm", mdvar=mdvar, location_percent=percent, **LINK)
+            for percent in (50, 90)
+        )
+    assert len(lines) == (most_db == median_db)
+
+
+def test_with_some_coordinates_the_path_lies_at_the_mean_of_their_latitudes():
+    def loss_db(**places):
+        return rxcore.profile_loss(ridge(0, 200), time_percent=1, **LINK, **places)
+
+    assert loss_db(tx_lat=10, tx_lon=8) == loss_db(tx_lat=9, rx_lat=11) != loss_db()
+    assert loss_db(rx_lat=45) == loss_db()
