@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from rxcore.api.scene import Scene
+from rxcore.geometry.environment import Environment
 from rxcore.geometry.grid import Grid
 from rxcore.propagation.tracer import context, scattering, secondary
 from rxcore.propagation.tracer.settings import TraceSettings
@@ -30,21 +31,27 @@ RELAXED = {
 }
 
 
+def traced(environment: Environment, cases: pd.DataFrame) -> tuple[np.ndarray, float]:
+    """Return the cases' maps, and their CPU seconds."""
+    maps, start = [], time.process_time()
+    for case in cases.itertuples():
+        memory.clear()
+        mast = Transmitter("", case.x, case.y, case.height_m, case.frequency_mhz)
+        grid = Grid.from_bounds((case.west, case.south, case.east, case.north), 1)
+        maps.append(gain_over(environment, mast, TraceSettings(), grid, interiors=False))
+    return np.array(maps), time.process_time() - start
+
+
 def main(folder: Path) -> None:
     cases = pd.read_csv(folder / "cases.csv").query("case.str.startswith('district')")
     environment = Scene.from_files(folder / cases.buildings.iloc[0]).environment
     warm_up()
-    print("| Relaxed | Cells moved by over 1 dB | Mean (dB) | Time |\n|---|--:|--:|--:|")
+    print("| Relaxed | Cells moved by over 1 dB | Mean (dB) | CPU time |\n|---|--:|--:|--:|")
     usual = None
     for name, change in RELAXED.items():
-        maps, start = [], time.process_time()
-        for case in cases.itertuples():
-            memory.clear()
-            mast = Transmitter("", case.x, case.y, case.height_m, case.frequency_mhz)
-            grid = Grid.from_bounds((case.west, case.south, case.east, case.north), 1)
-            with mock.patch.object(*change):
-                maps.append(gain_over(environment, mast, TraceSettings(), grid, interiors=False))
-        gain_db, seconds = np.array(maps), time.process_time() - start
+        with mock.patch.object(*change):
+            runs = (traced(environment, cases) for _ in range(5))
+            gain_db, seconds = min(runs, key=lambda run: run[1])
         usual = usual or (gain_db, seconds)
         moved_db = (gain_db - usual[0])[np.isfinite(gain_db)]
         figures = f"{np.mean(abs(moved_db) > 1):.1%} | {moved_db.mean():+.2f}"
