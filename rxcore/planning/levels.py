@@ -20,6 +20,7 @@ import pandas as pd
 from rxcore.geometry.grid import Floats
 from rxcore.methods import registry
 from rxcore.methods.long_range import environment_of
+from rxcore.methods.outdoors import outdoor_points
 from rxcore.methods.protocol import Predictor, Task
 from rxcore.propagation import mechanisms
 from rxcore.propagation.long_range import MODELS
@@ -149,7 +150,8 @@ class Level:
 
     def _own_terms(self) -> Terms:
         """Return the terms at the model's height, without the correction if a floor raises that."""
-        estimate = self.predictors[self.transmitter.tx_id].at(*self.point)
+        point = self._outdoor_point(self.task.settings.rx_height_m)
+        estimate = self.predictors[self.transmitter.tx_id].at(*point)
         level_dbm, std_db = (float(values[0]) for values in estimate)
         if self.reference is None:
             antenna_dbi = float(self.transmitter.gain_dbi(self._bearing_deg, self.path.down_deg[0]))
@@ -190,13 +192,14 @@ class Level:
     def shares(self) -> mechanisms.Shares:
         """Return the reference's mechanisms, or nothing if it has none."""
         task, mast = self._task_at(self.path.rx_height_m), self._aimed()
+        (x,), (y,) = self._outdoor_point(self.path.rx_height_m)
         if self.reference == _TRACER:
-            return mechanisms.traced_shares(task.environment, mast, task.settings, self.x, self.y)
+            return mechanisms.traced_shares(task.environment, mast, task.settings, x, y)
         if self.reference not in MODELS:
             return {}
         place = mast.mast, self.path.rx_height_m, mast.latitude_deg
         model = MODELS[self.reference](task.options, *place)
-        return mechanisms.path_shares(model, environment_of(task), self.x, self.y)
+        return mechanisms.path_shares(model, environment_of(task), x, y)
 
     @property
     def point(self) -> tuple[Floats, Floats]:
@@ -205,6 +208,10 @@ class Level:
     @property
     def _bearing_deg(self) -> float:
         return math.degrees(math.atan2(self.x - self.transmitter.x, self.y - self.transmitter.y))
+
+    def _outdoor_point(self, height_m: float) -> tuple[Floats, Floats]:
+        """Return the point, or the open cell that stands in for it under a roof."""
+        return outdoor_points(self.method, self._task_at(height_m), *self.point)
 
     def _task_at(self, height_m: float) -> Task:
         settings = replace(self.task.settings, rx_height_m=height_m)
@@ -221,9 +228,9 @@ class Level:
         aimed = replace(self._aimed(), tx_id="aimed", power_dbm=None)
         isotropic = replace(aimed, tx_id="isotropic", antenna=Antenna.isotropic())
         task = replace(self._task_at(height_m), transmitters=(aimed, isotropic))
-        gains = registry.get(str(self.reference)).fit(task)
+        gains, point = registry.get(str(self.reference)).fit(task), self._outdoor_point(height_m)
         aimed_db, isotropic_db = (
-            float(gains[each.tx_id].at(*self.point).rx_dbm[0]) for each in task.transmitters
+            float(gains[each.tx_id].at(*point).rx_dbm[0]) for each in task.transmitters
         )
         free_db = self._free_space_db(height_m)
         return aimed_db - isotropic_db, free_db, -isotropic_db - free_db

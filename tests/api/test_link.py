@@ -144,6 +144,16 @@ def test_below_the_receivers_floor_the_budget_has_the_power_that_arrives(method)
     assert nudged.rx_dbm == pytest.approx(far.rx_dbm, abs=0.1)
 
 
+@pytest.mark.parametrize("method", ["simulation", "p1812"])
+def test_a_link_to_a_point_indoors_has_the_level_outside_the_nearest_wall(scene, method):
+    model = rxcore.fit(scene, town.transmitters(), None, method, tx="a")
+    inside, outside = ([*map(float, town.lon_lat(m, 70.5).values())] for m in (137.2, 140.5))
+    for height_m in (None, 4):
+        found, expected = (rxcore.link(model, "a", *each, height_m) for each in (inside, outside))
+        assert found.rx_dbm == pytest.approx(expected.rx_dbm, abs=0.01)
+        assert found.mechanisms == pytest.approx(expected.mechanisms, abs=1e-3)
+
+
 def test_a_roof_top_antenna_has_the_level_of_a_fit_for_its_height(scene):
     roof = [float(value) for value in town.lon_lat(175, 20).values()]
     low, high = (rxcore.fit(scene, town.transmitters(), None, "p1812", m) for m in (1.5, 25))
