@@ -370,8 +370,9 @@ def trace_sources(context: TraceContext, sources: Records) -> tuple[Records, Rec
         return parts
 
     jobs = np.array_split(np.arange(len(sources)), min(len(sources), _JOBS))
-    beams, hits = zip(*itertools.chain(*on_all_cores(job, jobs)), strict=True)
-    return joined(beams), joined(hits)
+    parts = zip(*itertools.chain(*on_all_cores(job, jobs)), strict=True)
+    beams, hits = on_all_cores(joined, parts)
+    return beams, hits
 
 
 @kernel

@@ -22,7 +22,8 @@ from rxcore.propagation.tracer.sources import (
     on_walls,
     squared_range_m2,
 )
-from rxcore.runtime.kernels import Record, Records, inlined, kernel, record
+from rxcore.runtime.kernels import Record, Records, inlined, joined, kernel, record
+from rxcore.runtime.threads import side_by_side
 
 # The strongest arrivals at one wall's roof edge and at its end corner: their gains, and their rows
 # among the hits. `edge_lit_m` is the length of the roof edge that is lit about as strongly.
@@ -45,15 +46,30 @@ def secondary_sources(
     environment: Environment, context: TraceContext, fans: Records, hits: Records
 ) -> Records:
     """Return the corners, roof edges and patches that the antenna's rays illuminate."""
+    scattered, diffracted = side_by_side(
+        lambda: _scattering(environment, context, hits),
+        lambda: _diffracting(environment, context, fans, hits),
+    )
+    return joined([np.zeros(0, SOURCE), *scattered, *diffracted])
+
+
+def _scattering(environment: Environment, context: TraceContext, hits: Records) -> list[Records]:
+    if context.specular_share == 1:
+        return []
+    return [_reaching_receivers(environment, context, patches(context, hits))]
+
+
+def _diffracting(
+    environment: Environment, context: TraceContext, fans: Records, hits: Records
+) -> list[Records]:
+    """Return the roof edges, and then the corners of each order."""
+    if not context.diffractions:
+        return []
     arrivals = _merged(context, fans, hits)
-    found = [np.zeros(0, SOURCE)]
-    if context.specular_share < 1:
-        found.append(_reaching_receivers(environment, context, patches(context, hits)))
-    if context.diffractions:
-        found.append(
-            _reaching_receivers(environment, context, _roof_edges(context, fans, hits, arrivals))
-        )
-        found.append(_corners(environment, context, fans, hits, arrivals))
+    found = [
+        _reaching_receivers(environment, context, _roof_edges(context, fans, hits, arrivals)),
+        _corners(environment, context, fans, hits, arrivals),
+    ]
     for _ in range(1, context.diffractions):
         relays = found[-1][:_RELAYING_CORNERS].copy()
         relays["reflections"] = 0
@@ -62,7 +78,7 @@ def secondary_sources(
         _, hits = trace_sources(context, relays)
         parents = found[-1][:_RELAYING_CORNERS]
         found.append(_corners(environment, context, parents, hits, _merged(context, parents, hits)))
-    return np.concatenate(found)
+    return found
 
 
 def _merged(context: TraceContext, sources: Records, hits: Records) -> Records:
