@@ -67,10 +67,10 @@ def test_every_public_name_exists():
 
 def test_the_manual_names_every_command_and_option_and_no_others():
     manual = (ROOT / "docs" / "cli.md").read_text(encoding="utf-8")
-    assert set(re.findall(r"^### (\w+)", manual, re.MULTILINE)) == set(commands())
+    assert set(re.findall(r"^### ([\w-]+)", manual, re.MULTILINE)) == set(commands())
     parameters = [each for command in commands().values() for each in command.params]
     flags = {(each.secondary_opts or each.opts)[0] for each in parameters}
-    named = set(re.findall(r"--[a-z][a-z-]+", manual)) - {"--help", "--version"}
+    named = set(re.findall(r"--[a-z][a-z0-9-]+", manual)) - {"--help", "--version"}
     assert named == {flag for flag in flags if flag.startswith("--")}
 
 
