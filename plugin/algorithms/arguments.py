@@ -51,6 +51,19 @@ class _Reader:
         value = self.plain_value(parameter)
         return bool(value) or value == 0
 
+    def layer(self, kind: str, parameter: Parameter) -> QgsMapLayer:
+        value = self.plain_value(parameter)
+        layer = self.read(kind, parameter, {parameter.name(): value})
+        if layer is None or not layer.isValid():
+            raise QgsProcessingException(
+                f"The layer for “{parameter.description()}” does not open."
+            )
+        return layer
+
+    def crs_words(self, kind: str, parameter: Parameter, flag: str) -> list[str]:
+        crs = self.read(kind, parameter)
+        return [f"{flag}={crs_text(crs)}"] if crs.isValid() else []
+
 
 class SpatialInputs:
     """The layers, points, extents and CRSs among the values, which must be read on the main thread.
@@ -66,46 +79,34 @@ class SpatialInputs:
         values: dict[str, Any],
         context: QgsProcessingContext,
     ) -> None:
-        self._reader = _Reader(algorithm, values, context)
+        # It is not kept: a cycle through the algorithm would keep the context's layers open.
+        reader = _Reader(algorithm, values, context)
         # Both are by parameter name. All but layers are kept as words of the command line.
         self.layers: dict[str, VectorSnapshot | RasterSnapshot] = {}
         self.words: dict[str, list[str]] = {}
-        for parameter in filter(self._reader.is_set, algorithm.parameterDefinitions()):
+        for parameter in filter(reader.is_set, algorithm.parameterDefinitions()):
             name, kind, flag = parameter.name(), parameter.type(), parameter.metadata()["flag"]
             if kind == "raster":
-                self.layers[name] = RasterSnapshot(self._layer("RasterLayer", parameter))
+                self.layers[name] = RasterSnapshot(reader.layer("RasterLayer", parameter))
             elif kind == "source":
                 subset = values.get(name)
                 if not isinstance(subset, QgsProcessingFeatureSourceDefinition):
                     subset = QgsProcessingFeatureSourceDefinition()
                 # A site table names its antenna patterns relative to itself.
                 self.layers[name] = VectorSnapshot(
-                    self._layer("VectorLayer", parameter), subset, flag == "--transmitters"
+                    reader.layer("VectorLayer", parameter), subset, flag == "--transmitters"
                 )
             elif kind == "extent":
-                box = self._reader.read("Extent", parameter)
+                box = reader.read("Extent", parameter)
                 sides = (box.xMinimum(), box.yMinimum(), box.xMaximum(), box.yMaximum())
-                crs_words = self._crs_words("ExtentCrs", parameter, f"{flag}-crs")
+                crs_words = reader.crs_words("ExtentCrs", parameter, f"{flag}-crs")
                 self.words[name] = [flag, *map(repr, sides), *crs_words]
             elif kind == "point":
                 degrees = QgsCoordinateReferenceSystem("EPSG:4326")
                 point = algorithm.parameterAsPoint(values, name, context, degrees)
                 self.words[name] = [f"--lon={point.x()!r}", f"--lat={point.y()!r}"]
             elif kind == "crs":
-                self.words[name] = self._crs_words("Crs", parameter, flag)
-
-    def _layer(self, kind: str, parameter: Parameter) -> QgsMapLayer:
-        value = self._reader.plain_value(parameter)
-        layer = self._reader.read(kind, parameter, {parameter.name(): value})
-        if layer is None or not layer.isValid():
-            raise QgsProcessingException(
-                f"The layer for “{parameter.description()}” does not open."
-            )
-        return layer
-
-    def _crs_words(self, kind: str, parameter: Parameter, flag: str) -> list[str]:
-        crs = self._reader.read(kind, parameter)
-        return [f"{flag}={crs_text(crs)}"] if crs.isValid() else []
+                self.words[name] = reader.crs_words("Crs", parameter, flag)
 
 
 class Arguments:

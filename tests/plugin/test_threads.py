@@ -1,9 +1,11 @@
 """Algorithms run as the desktop runs them: in a task, on a thread that ends before QGIS does."""
 
+import gc
 import json
 import os
 import subprocess
 import threading
+import weakref
 from pathlib import Path
 
 import pytest
@@ -243,3 +245,17 @@ def test_the_panel_reports_a_run_that_fails_to_prepare(plugin, town, monkeypatch
     assert not plugin.dock.runner.busy
     assert "unforeseen" in plugin.dock.notice.label.text()
     assert not list((tmp_path / "RX Coverage").iterdir())
+
+
+def test_a_run_lets_go_of_its_context_without_the_garbage_collector(town):
+    """The collector may run on any thread, or after GDAL has shut down."""
+    context = QgsProcessingContext()
+    values = {"TRANSMITTERS": town.masts, "OUTPUT": "TEMPORARY_OUTPUT"}
+    gc.disable()
+    try:
+        algorithm_named("links").run(values, context, QgsProcessingFeedback(), {}, False)
+        held = weakref.ref(context)
+        del context
+        assert held() is None
+    finally:
+        gc.enable()
