@@ -11,6 +11,7 @@ from rxcore.geometry.environment import Environment
 from rxcore.geometry.grid import Floats, Grid
 from rxcore.geometry.readings import Readings
 from rxcore.propagation.tracer.settings import TraceSettings
+from rxcore.radio.link_budget import CARRIER_POWER
 from rxcore.radio.transmitter import Transmitter
 from rxcore.runtime.disk import Arrays
 from rxcore.runtime.errors import InputError
@@ -25,6 +26,9 @@ class Task:
     `augmentation` is the N of the N x N augmentation: 1 is off, and None the method's default.
     `options` holds settings of one method, as JSON values. `weights` is the content of the user's
     own `.safetensors` file.
+
+    `surveyed` holds the measured transmitters that have since been changed or removed, as they
+    stood when they were read. `scale` is the quantity of the readings, such as RSRP.
     """
 
     environment: Environment
@@ -36,6 +40,14 @@ class Task:
     augmentation: int | None = None
     options: Mapping[str, Any] = field(default_factory=dict)
     weights: bytes | None = None
+    surveyed: Mapping[str, Transmitter] = field(default_factory=dict)
+    scale: str = CARRIER_POWER
+
+    @property
+    def measured(self) -> tuple[Transmitter, ...]:
+        """The transmitters that have readings, as they stood when they were read."""
+        stood = {each.tx_id: each for each in self.transmitters} | dict(self.surveyed)
+        return tuple(each for tx_id, each in stood.items() if tx_id in self.readings)
 
 
 class Estimate(NamedTuple):
@@ -64,6 +76,14 @@ class Predictor(ABC):
         """Predict every cell. A cell's value does not depend on the grid that holds it."""
         x, y = grid.centres()
         return Estimate(*(values.reshape(grid.shape) for values in self.at(x.ravel(), y.ravel())))
+
+    def reading_at(self, x: Floats, y: Floats, level: Estimate) -> Estimate:
+        """Return what the survey's receiver would log, if it logs anything. `level` is `at`'s."""
+        return level
+
+    def log_limits(self) -> list[str]:
+        """Return which of `lost packets`, `noise floor` and `serving cell` the readings show."""
+        return []
 
     def covariance(self, x: Floats, y: Floats) -> Floats:
         """Return the predictive covariance of new readings at a few thousand points, in dB^2."""
