@@ -190,7 +190,8 @@ def _transmitter(scene: Scene, row: dict[str, Any], pattern: Antenna | None) -> 
         downtilt_deg = (downtilt_deg or 0) + row["electrical_tilt_deg"]
     power_dbm = stated("power_dbm")
     knows_gain = gain_dbi is not None or pattern
-    if stated("eirp_dbm") is not None and (power_dbm is None or not knows_gain):
+    has_eirp = stated("eirp_dbm") is not None
+    if has_eirp and (power_dbm is None or not knows_gain):
         power_dbm = row["eirp_dbm"] - antenna.peak_dbi
     x, y = transform(row["lon"], row["lat"], WGS84, scene.crs)
     return Transmitter(
@@ -207,6 +208,7 @@ def _transmitter(scene: Scene, row: dict[str, Any], pattern: Antenna | None) -> 
         antenna=antenna,
         true_north_deg=true_north_deg(scene.crs, row["lon"], row["lat"]),
         latitude_deg=row["lat"],
+        gain_in="antenna" if knows_gain else "power" if has_eirp else None,
     )
 
 

@@ -30,11 +30,11 @@ def to_format_2(manifest: dict[str, Any]) -> dict[str, Any]:
         "land_cover": None,
         "sites": sites,
         "patterns": {},
-        "transmitters": [_transmitter(each) for each in old["transmitters"]],
+        "transmitters": [_transmitter(each, sites) for each in old["transmitters"]],
     }
 
 
-def _transmitter(old: dict[str, Any]) -> dict[str, Any]:
+def _transmitter(old: dict[str, Any], sites: dict[str, list[Any]]) -> dict[str, Any]:
     """Generic antennas were tabulated like patterns. Of those, only a sector had an azimuth."""
     antenna = old["antenna"] | {"beamwidth_deg": None}
     if not old["has_pattern"]:
@@ -42,7 +42,15 @@ def _transmitter(old: dict[str, Any]) -> dict[str, Any]:
         if old["azimuth_deg"] is not None:
             antenna["beamwidth_deg"] = old["beamwidth_deg"] or _SECTOR_BEAMWIDTH_DEG
     kept = {key: value for key, value in old.items() if key != "has_pattern"}
-    return kept | {"antenna": antenna, "band_mhz": None, "latitude_deg": DEFAULT_LATITUDE_DEG}
+    row = sites["tx_id"].index(old["tx_id"])
+    stated = {key for key, cells in sites.items() if cells[row] is not None}
+    has_gain = old["has_pattern"] or "gain_dbi" in stated
+    return kept | {
+        "antenna": antenna,
+        "band_mhz": None,
+        "latitude_deg": DEFAULT_LATITUDE_DEG,
+        "gain_in": "antenna" if has_gain else "power" if "eirp_dbm" in stated else None,
+    }
 
 
 def _untagged(node: Any) -> Any:

@@ -234,15 +234,19 @@ def _transmitter_entry(transmitter: Transmitter, store: Store) -> Json:
         "true_north_deg": transmitter.true_north_deg,
         "band_mhz": transmitter.band_mhz,
         "latitude_deg": transmitter.latitude_deg,
+        "gain_in": transmitter.gain_in,
     }
 
 
 def _transmitter(entry: Json, load: Load) -> Transmitter:
-    stated = [each for key, each in entry.items() if key not in ("tx_id", "antenna") and each]
+    others = "tx_id", "antenna", "gain_in"
+    stated = [each for key, each in entry.items() if key not in others and each]
     required = [entry[key] for key in ("x", "y", "true_north_deg", "latitude_deg")]
     for number in (*stated, *required):
         _numbers(number, ())
     _require(entry["height_m"] >= 0 and entry["frequency_mhz"] > 0)
+    gain_in = entry.get("gain_in", "antenna")
+    _require(gain_in in ("antenna", "power", None))
     return Transmitter(
         tx_id=entry["tx_id"],
         x=entry["x"],
@@ -258,6 +262,7 @@ def _transmitter(entry: Json, load: Load) -> Transmitter:
         true_north_deg=entry["true_north_deg"],
         band_mhz=entry["band_mhz"],
         latitude_deg=entry["latitude_deg"],
+        gain_in=gain_in,
     )
 
 

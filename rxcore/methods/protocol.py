@@ -45,9 +45,9 @@ class Task:
 
     @property
     def measured(self) -> tuple[Transmitter, ...]:
-        """The transmitters that have readings, as they stood when they were read."""
+        """The transmitters that have readings, as they stood when they were read, by `tx_id`."""
         stood = {each.tx_id: each for each in self.transmitters} | dict(self.surveyed)
-        return tuple(each for tx_id, each in stood.items() if tx_id in self.readings)
+        return tuple(stood[tx_id] for tx_id in sorted(self.readings) if tx_id in stood)
 
 
 class Estimate(NamedTuple):

@@ -1,9 +1,12 @@
-"""The scale of a map, and the noise on that scale."""
+"""The scale of a map, and the transmit power and the noise on that scale."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
+from statistics import median
+from typing import NamedTuple
 
 import numpy as np
 
@@ -27,6 +30,25 @@ _OCCUPIED_SHARE = 0.9
 _NARROWEST_LTE_MHZ = 1.4  # 3GPP TS 36.101, table 5.6-1
 # UMTS's pilot channel, whose power is the RSCP, usually has a tenth of the carrier's.
 _PILOT_DB = 10.0
+# The usual power in licence-exempt bands, by their limits in MHz: LoRa and other short-range
+# devices at about their legal limit, and then Wi-Fi access points.
+_EXEMPT_POWERS_DBM = {
+    (433.0, 435.0): 10.0,
+    (863.0, 869.6): 14.0,
+    (902.0, 925.0): 27.0,
+    (2400.0, 2484.0): 20.0,
+    (5150.0, 7125.0): 20.0,
+}
+# The usual gain of a sector panel, of a macro cell's collinear antenna, and of a whip.
+_SECTOR_DBI, _COLLINEAR_DBI, _WHIP_DBI = 17.0, 10.0, 3.0
+
+
+class Equipment(NamedTuple):
+    """What stands in for the values that a site table leaves out."""
+
+    power_dbm: float
+    gain_dbi: float
+    bandwidth_mhz: float
 
 
 def simulated_quantity(transmitters: Sequence[Transmitter]) -> str:
@@ -78,3 +100,64 @@ def noise_dbm(transmitter: Transmitter, quantity: str, noise_figure_db: float) -
 def nominal_power_dbm(transmitter: Transmitter) -> float:
     """Return the stated power, or else the usual one."""
     return USUAL_POWER_DBM if transmitter.power_dbm is None else transmitter.power_dbm
+
+
+def assumed_level_dbm(
+    transmitters: Sequence[Transmitter], measured: Sequence[Transmitter], scale: str
+) -> dict[str, float]:
+    """Return what to add to each one's path gain and antenna gain for a level on the `scale`.
+
+    `measured` are the transmitters that have readings, as they stood then. With none, this is the
+    stated power, or 0 for path gain. Otherwise what a transmitter does not state is as it was
+    surveyed, or else as in `usual_equipment`. So a level depends on no other planned transmitter.
+
+    If no measured gain is known, a fitted offset holds that gain, and a stated one counts by its
+    excess over the usual one.
+    """
+    if not measured:
+        return {each.tx_id: each.power_dbm or 0.0 for each in transmitters}
+    usual = usual_equipment(measured)
+    surveyed = {each.tx_id: _equipment(each, usual) for each in measured}
+    in_offset_db = 0.0 if any(each.gain_in for each in measured) else usual.gain_dbi
+    levels_dbm = {}
+    for each in transmitters:
+        power_dbm, gain_dbi, bandwidth_mhz = _equipment(each, surveyed.get(each.tx_id, usual))
+        share_db = carrier_over_level_db(replace(each, bandwidth_mhz=bandwidth_mhz), scale)
+        missing_gain_db = gain_dbi - each.antenna.peak_dbi - in_offset_db
+        levels_dbm[each.tx_id] = power_dbm + missing_gain_db - share_db
+    return levels_dbm
+
+
+def usual_equipment(measured: Sequence[Transmitter]) -> Equipment:
+    """Return the median of each value that these state, or else the usual one in their bands."""
+    in_band = [_usual_in_band(each) for each in measured]
+    gains_dbi = [each.antenna.peak_dbi for each in measured if each.gain_in == "antenna"]
+    bandwidths_mhz = [each.bandwidth_mhz for each in measured if each.bandwidth_mhz]
+    usual = Equipment(
+        median(each.power_dbm for each in in_band),
+        median(gains_dbi or [each.gain_dbi for each in in_band]),
+        median(bandwidths_mhz or [USUAL_BANDWIDTH_MHZ]),
+    )
+    stated = [_equipment(each, usual) for each in measured if each.power_dbm is not None]
+    return usual._replace(power_dbm=median(each.power_dbm for each in stated or [usual]))
+
+
+def _usual_in_band(transmitter: Transmitter) -> Equipment:
+    """Return a macro cell's equipment, or a gateway's or an access point's in an exempt band."""
+    power_dbm, gain_dbi = USUAL_POWER_DBM, _COLLINEAR_DBI
+    for (low_mhz, high_mhz), exempt_dbm in _EXEMPT_POWERS_DBM.items():
+        if low_mhz <= transmitter.frequency_mhz <= high_mhz:
+            power_dbm, gain_dbi = exempt_dbm, _WHIP_DBI
+    is_sector = transmitter.antenna.is_generic_sector
+    return Equipment(power_dbm, _SECTOR_DBI if is_sector else gain_dbi, USUAL_BANDWIDTH_MHZ)
+
+
+def _equipment(transmitter: Transmitter, usual: Equipment) -> Equipment:
+    """Return what the transmitter states, and the rest as usual. An EIRP is split in two."""
+    gain_in, power_dbm = transmitter.gain_in, transmitter.power_dbm
+    gain_dbi = transmitter.antenna.peak_dbi if gain_in == "antenna" else usual.gain_dbi
+    if power_dbm is None:
+        power_dbm = usual.power_dbm
+    elif gain_in == "power":
+        power_dbm -= gain_dbi
+    return Equipment(power_dbm, gain_dbi, transmitter.bandwidth_mhz or usual.bandwidth_mhz)

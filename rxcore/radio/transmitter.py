@@ -6,7 +6,7 @@ import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from numpy.typing import ArrayLike
 
@@ -41,6 +41,8 @@ class Transmitter:
     `height_m` is above the ground, and `azimuth_deg` clockwise from true north.
     `true_north_deg` is the bearing of true north from the CRS's y axis at this spot.
     `band_mhz` is the frequency at which its mast is traced, if that is not its own.
+    `gain_in` says where the table states the antenna's gain: in `antenna`, or as part of
+    `power_dbm`, which is then an EIRP. Unless it is in `antenna`, that peaks at 0 dBi.
     """
 
     tx_id: str
@@ -57,6 +59,7 @@ class Transmitter:
     true_north_deg: float = 0.0
     band_mhz: float | None = None
     latitude_deg: float = DEFAULT_LATITUDE_DEG
+    gain_in: Literal["antenna", "power"] | None = "antenna"
 
     @property
     def mast(self) -> Mast:

@@ -59,7 +59,9 @@ def test_every_field_of_a_transmitter_and_every_setting_comes_back(tmp_path):
     numbers = {field.name: float(place) for place, field in enumerate(fields(Transmitter))}
     model = replace(
         EMPTY,
-        transmitters=(Transmitter(**numbers | {"tx_id": "a", "antenna": antenna}),),
+        transmitters=(
+            Transmitter(**numbers | {"tx_id": "a", "antenna": antenna, "gain_in": None}),
+        ),
         readings={"b": Readings.averaged([1, 5], [2, 6], [-80, -90], [3, 4], [0, 1])},
         states={"a": {"head": np.ones(3, np.float32)}},
         options={"$": {"$": "array"}, "n": np.int64(3)},
