@@ -12,6 +12,7 @@ from rxcore.runtime.errors import InputError, RxcoreError, RxcoreWarning
 from rxcore.runtime.version import __version__
 
 if TYPE_CHECKING:
+    from rxcore.api.accuracy import stated_error
     from rxcore.api.coverage import Coverage, load_coverage
     from rxcore.api.evaluate import evaluate
     from rxcore.api.fitting import fit, load_model
@@ -54,6 +55,7 @@ __all__ = [
     "read_measurements",
     "read_transmitters",
     "simulate",
+    "stated_error",
     "suggest",
 ]
 
@@ -77,6 +79,7 @@ _MODULES = {
     "read_measurements": "io.measurements",
     "read_transmitters": "io.transmitters",
     "simulate": "api.simulate",
+    "stated_error": "api.accuracy",
     "suggest": "api.suggest",
 }
 

@@ -22,6 +22,7 @@ from rxcore.io.layer_writer import write_csv
 from rxcore.io.outputs import check_output
 from rxcore.methods import registry
 from rxcore.methods.comparison import Comparison
+from rxcore.methods.stated_error import StatedError, log_limits_text
 from rxcore.runtime import events
 from rxcore.runtime.errors import InputError
 from rxcore.runtime.files import StrPath, atomic_path
@@ -56,6 +57,15 @@ class Evaluation:
         """Which method to trust and how far, in plain words."""
         return self.comparison.verdict
 
+    @property
+    def log_limits(self) -> dict[str, list[str]]:
+        """What any of the methods found, as in `Model.log_limits`."""
+        found = [model.log_limits() for model in self.models.values()]
+        return {
+            tx.tx_id: sorted({limit for each in found for limit in each.get(tx.tx_id, ())})
+            for tx in self.comparison.task.transmitters
+        }
+
     def to_dict(self) -> dict[str, Any]:
         """Return the verdict, the scores and the calibration as JSON values."""
         calibration = {
@@ -69,6 +79,7 @@ class Evaluation:
             "seed": self.comparison.task.seed,
             "scores": json.loads(self.table.to_json(orient="records")),
             "calibration": calibration,
+            "log_limits": self.log_limits,
             "warnings": list(self.warnings),
         }
 
@@ -91,10 +102,9 @@ class Evaluation:
         from rxcore.report.page import TransmitterMap, render  # Late: it imports matplotlib.
 
         model, task, maps = self.models[self.best], self.comparison.task, []
-        most_measured = sorted(task.readings, key=lambda tx_id: -len(task.readings[tx_id]))[
-            :_MAX_MAPS
-        ]
-        masts = [mast for mast in task.transmitters if mast.tx_id in most_measured]
+        blocks = self.comparison.predictions[self.best, "blocked"]
+        most_measured = sorted(task.transmitters, key=lambda tx: -len(task.readings[tx.tx_id]))
+        masts = [mast for mast in task.transmitters if mast in most_measured[:_MAX_MAPS]]
         for mast in events.track(masts, "Drawing the maps"):
             west, south, east, north = default_bounds(
                 model.scene, [mast], [task.readings[mast.tx_id]]
@@ -102,9 +112,12 @@ class Evaluation:
             resolution_m = math.ceil(max(east - west, north - south) / _MAP_CELLS)
             with events.listening(lambda _: None):
                 coverage = model.predict(resolution_m=resolution_m, tx=mast.tx_id)
-            maps.append(TransmitterMap(mast, coverage.rx_dbm, coverage.grid))
+            own, grid = blocks[blocks.tx_id == mast.tx_id], coverage.grid
+            error = StatedError.of(self.best, own, grid, coverage.rx_dbm, coverage.std_db)
+            maps.append(TransmitterMap(mast, coverage.rx_dbm, grid, error.text))
         calibrations = {name: each.calibration() for name, each in self.models.items()}
-        return render(self.comparison, maps, model.survey.quantity, calibrations, self.warnings)
+        quantity, limits = model.survey.quantity, log_limits_text(self.log_limits)
+        return render(self.comparison, maps, quantity, calibrations, limits, self.warnings)
 
     def __repr__(self) -> str:
         return f"<Evaluation: {self.verdict}>"
@@ -144,12 +157,12 @@ def evaluate(
                 f"There are no readings of {listed(planned)}, so the scores are those of "
                 f"{listed(list(first.task.readings))}."
             )
-        measured = tuple(tx for tx in first.task.transmitters if tx.tx_id in first.task.readings)
-        task = replace(first.task, transmitters=measured)
-        models = {names[0]: first} | {
-            name: replace(first, method=name, task=task, predictors=registry.get(name).fit(task))
-            for name in names[1:]
-        }
+        scored = tuple(each for each in first.task.readings if planned or each in first.predictors)
+        models = {} if planned else {names[0]: first}
+        for name in names[len(models) :]:
+            models[name] = replace(replace(first, method=name, tx=scored).refitted(), tx=first.tx)
+    task = max((each.task for each in models.values()), key=lambda each: len(each.readings))
+    task = replace(task, transmitters=tuple(tx for tx in task.transmitters if tx.tx_id in scored))
     return Evaluation(
         Comparison.run(task, names, int(folds)), models, tuple(dict.fromkeys(warnings))
     )

@@ -7,8 +7,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from rxcore.api import tasks
 from rxcore.api.inputs import Survey, check_land_cover, survey_of
-from rxcore.api.model import Model, with_readings
+from rxcore.api.model import Model
 from rxcore.api.scene import Scene
 from rxcore.api.selection import TxChoice, chosen_ids
 from rxcore.io.columns import listed
@@ -17,6 +18,7 @@ from rxcore.io.model_file import damage_error, read_model
 from rxcore.io.model_schema import SavedModel
 from rxcore.io.sources import existing, reading
 from rxcore.io.transmitters import parse_sites
+from rxcore.mapping.keys import Fit
 from rxcore.methods import registry
 from rxcore.methods.protocol import Task
 from rxcore.propagation.tracer.settings import TraceSettings
@@ -45,7 +47,8 @@ def fit(
 ) -> Model:
     """Fit a method to readings. With none, the model gives the pre-trained prediction.
 
-    `tx` fits only some transmitters, and the measured ones too if one of them has no readings.
+    `tx` maps only some transmitters. The others' readings count in `transfer`, and in any method if
+    a selected transmitter has none.
     `augmentation` is the N of the N x N augmentation. `options` are settings of the method, such as
     `weights`, the path of your own pre-trained network. `tracing` are fields of `TraceSettings`.
     """
@@ -64,7 +67,8 @@ def fit(
     survey = survey_of(scene, sites, parse_log(measurements))
     choices = (int(seed), device, augmentation and int(augmentation), options, weights)
     task = Task(scene.environment, (), {}, settings, *choices)
-    model = Model(scene, sites, selection, survey, method, task, {}).refitted()
+    model = Model(scene, sites, selection, survey, method, task).refitted()
+    tasks.note_assumptions(model.task, model.predictors)
     if unused := [tx_id for tx_id in survey.readings if tx_id not in model.task.readings]:
         events.note(f"The readings of {listed(unused)} are kept in the model, but not fitted.")
     return model
@@ -89,28 +93,33 @@ def load_model(path: StrPath, device: str = DEFAULTS["device"]) -> Model:
         )
         return model.refitted()
     method = registry.get(saved.method)
+    fitted = tasks.fitted_ids(model.survey, model.tx, method.is_joint)
+    task = tasks.with_readings(model.task, model.survey, fitted)
+    model = replace(model, task=task, fit=Fit(task.readings, saved.states, saved.weights))
     if method.restore is None:
-        return replace(model, predictors=method.fit(model.task))
+        return model.restored()
     try:
-        predictors = method.restore(model.task, saved.states)
+        model = model.restored()
     except InputError:  # Such as for a device that is missing.
         raise
     except _INCONSISTENT as error:
         raise damage_error(path) from error
-    if predictors.keys() != saved.states.keys():
+    if {*model.predictors, *task.readings} != saved.states.keys():
         raise damage_error(path)
-    return replace(model, predictors=predictors)
+    return model
 
 
 def _unfitted(saved: SavedModel, device: str) -> Model:
     """Return a saved model with no predictors. Raise if its settings or its names are wrong."""
     check_options(seed=saved.seed, augmentation=saved.augmentation)
     fitted = {each.tx_id for each in saved.transmitters}
-    named = {*fitted, *saved.readings, *(saved.tx or ())}
+    surveyed = {each.tx_id: each for each in saved.surveyed}
+    named = {*fitted, *(saved.readings.keys() - surveyed.keys()), *(saved.tx or ())}
     if not (
         isinstance(saved.method, str)
         and fitted
-        and saved.states.keys() <= fitted
+        and saved.states.keys() <= fitted | surveyed.keys()
+        and surveyed.keys() <= saved.readings.keys()
         and named <= set(saved.sites.ids)
         and {"lon", "lat", "height_m", "frequency_mhz"} <= saved.sites.columns.keys()
     ):
@@ -118,11 +127,11 @@ def _unfitted(saved: SavedModel, device: str) -> Model:
     survey = Survey(saved.readings, saved.quantity, saved.devices)
     settings = TraceSettings(**typed_options(saved.tracing))
     choices = (saved.seed, device, saved.augmentation, typed_options(saved.options), saved.weights)
-    task = with_readings(
-        Task(saved.environment, saved.transmitters, {}, settings, *choices), survey
-    )
+    task = Task(saved.environment, saved.transmitters, {}, settings, *choices, surveyed)
     scene = Scene(saved.environment, saved.crs_wkt)
-    return Model(scene, saved.sites, saved.tx, survey, saved.method, task, {})
+    return Model(
+        scene, saved.sites, saved.tx, survey, saved.method, task, unselected=saved.unselected
+    )
 
 
 def _read_weights(path: StrPath) -> bytes:

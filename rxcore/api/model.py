@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,10 +11,11 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 
+from rxcore.api import tasks
 from rxcore.api.coverage import Coverage, make_coverage
-from rxcore.api.inputs import Survey, check_land_cover, points_of, survey_of, transmitters_of
+from rxcore.api.inputs import Survey, check_land_cover, points_of, survey_of
 from rxcore.api.scene import Scene
-from rxcore.api.selection import TxChoice, chosen_ids, map_grid
+from rxcore.api.selection import TxChoice, carried_selection, chosen_ids, map_grid
 from rxcore.geometry.grid import Bounds, Grid
 from rxcore.geometry.readings import Readings
 from rxcore.io.columns import listed
@@ -23,10 +24,11 @@ from rxcore.io.model_file import write_model
 from rxcore.io.model_schema import SavedModel
 from rxcore.io.outputs import MODEL, check_output
 from rxcore.io.site_table import SiteTable
+from rxcore.io.transmitters import parse_sites
+from rxcore.mapping.keys import Fit, keyed_sources
 from rxcore.mapping.mapper import Mapper
 from rxcore.mapping.options import MapOptions
 from rxcore.mapping.probability import probability_above
-from rxcore.mapping.sources import Source
 from rxcore.methods import evaluation, registry
 from rxcore.methods.outdoors import outdoor_points
 from rxcore.methods.protocol import Predictor, Task
@@ -35,17 +37,16 @@ from rxcore.radio.transmitter import Transmitter
 from rxcore.runtime import events
 from rxcore.runtime.errors import InputError
 from rxcore.runtime.files import StrPath
-from rxcore.runtime.fingerprints import fingerprint
 from rxcore.runtime.options import METHODS, check_options, typed_options
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Model:
-    """A method fitted to the readings of one area. It is immutable: `update` returns a new one.
+    """A method fitted to the readings of one area. It is immutable: its changes are new models.
 
     `sites` is the whole site table and `survey` every reading, whatever `tx` selects from them.
     `task` holds the transmitters and readings that were fitted, and `predictors` one fitted map per
-    `tx_id`.
+    `tx_id`. `unselected` remembers what `tx` left out of earlier site tables.
     """
 
     scene: Scene
@@ -54,68 +55,105 @@ class Model:
     survey: Survey
     method: str
     task: Task
-    predictors: dict[str, Predictor]
+    predictors: dict[str, Predictor] = field(default_factory=dict)
+    fit: Fit = field(default_factory=Fit)
+    unselected: tuple[str, ...] = ()
 
     def update(self, measurements: Any) -> Model:
         """Return the model that `fit` gives for its readings and these, with the same `tx`."""
         survey = survey_of(self.scene, self.sites, parse_log(measurements), self.survey)
-        model, old = replace(self, survey=survey).refitted(), self.survey.readings
+        old = self.survey.readings
         new = [tx_id for tx_id, each in survey.readings.items() if each is not old.get(tx_id)]
+        tasks.refuse_pooling(self.task, self.scene, self.sites, new)
+        model = replace(self, survey=survey).refitted()
         if unused := [tx_id for tx_id in new if tx_id not in model.task.readings]:
             events.warn(
                 f"The new readings of {listed(unused)} are kept but not fitted, because this model "
                 f"fits only {listed(list(model.predictors))}. To map them, fit without --tx."
             )
-        if dropped := [tx_id for tx_id in self.predictors if tx_id not in model.predictors]:
-            events.note(f"The model no longer fits {listed(dropped)}, which --tx did not select.")
+        tasks.note_assumptions(model.task, model.predictors, self.task)
+        return model
+
+    def with_transmitters(self, transmitters: Any) -> Model:
+        """Return the same calibration under another site table, whose rows match by `tx_id`.
+
+        Transmitters may be added, removed or changed in any way. Readings stay tied to their
+        transmitter as it stood, and go on calibrating the others once it is removed. What `tx` left
+        out stays out, and new rows are selected.
+        """
+        sites, method = parse_sites(transmitters), registry.get(self.method)
+        tx, unselected = carried_selection(self.tx, self.unselected, self.sites.ids, sites.ids)
+        fitted = tasks.fitted_ids(self.survey, tx, method.is_joint)
+        tables = self.sites, sites
+        task = tasks.with_sites(
+            self.task, self.scene, *tables, tx or sites.ids, self.survey, fitted
+        )
+        if not method.maps_changes:
+            tasks.refuse_changes(self.method, self.task, task)
+        known = {*sites.ids, *task.surveyed}
+        readings = {key: each for key, each in self.survey.readings.items() if key in known}
+        survey = replace(self.survey, readings=readings)
+        model = replace(self, sites=sites, tx=tx, unselected=unselected, survey=survey, task=task)
+        if not task.readings.keys() <= self.fit.readings.keys():
+            model = model.refitted()  # A new mast needs readings that `tx` had left out.
+        elif method.maps_changes or not task.readings.keys() <= self.predictors.keys():
+            model = model.restored()
+        else:
+            model = model._with_predictors(self.predictors)
+        tasks.note_assumptions(model.task, model.predictors, self.task)
         return model
 
     def refitted(self) -> Model:
-        """Return the model fitted to `survey`. Cached simulations are reused.
-
-        A selected transmitter with no readings is calibrated by the measured ones, so then those
-        are fitted too.
-        """
-        ids = set(self.tx or self.sites.ids)
-        if not ids <= self.survey.readings.keys():
-            ids |= self.survey.readings.keys()
-        masts = transmitters_of(self.scene, self.sites, ids, known=self.task.transmitters)
+        """Return the model fitted to `survey`. Cached simulations are reused."""
+        method, selected = registry.get(self.method), self.tx or self.sites.ids
+        fitted = tasks.fitted_ids(self.survey, self.tx, method.is_joint)
+        task = tasks.with_selection(self.task, self.scene, self.sites, selected, fitted)
         environment = self.scene.refined_for_readings(self.survey.readings.values()).environment
-        task = replace(self.task, environment=environment, transmitters=masts)
-        task = with_readings(task, self.survey)
-        predictors = registry.get(self.method).fit(task)
-        if not predictors:
+        task = tasks.with_readings(replace(task, environment=environment), self.survey, fitted)
+        predictors = method.fit(tasks.as_surveyed(task))
+        states = {tx_id: predictor.state() for tx_id, predictor in predictors.items()}
+        model = replace(self, task=task, fit=Fit(task.readings, states, task.weights))
+        return model.restored() if tasks.changed_ids(task) else model._with_predictors(predictors)
+
+    def restored(self) -> Model:
+        """Return the model with the predictors that its `fit` gives for its `task`."""
+        return self._with_predictors(registry.get(self.method).restored(self.task, self.fit.states))
+
+    def _with_predictors(self, predictors: Mapping[str, Predictor]) -> Model:
+        ids = [each.tx_id for each in self.task.transmitters if each.tx_id in predictors]
+        if not ids:
             raise InputError(
                 f"{self.method} can predict none of these transmitters. Give their readings."
             )
-        return replace(self, task=task, predictors=predictors)
+        return replace(self, predictors={tx_id: predictors[tx_id] for tx_id in ids})
 
     def refined_for_map(self, grid: Grid) -> Model:
         """Return the same fit with fine ground under a map: this model, if it has that."""
         scene = replace(self.scene, environment=self.task.environment)
         if (refined := scene.refined_for_map(grid)) is scene:
             return self
-        task = replace(self.task, environment=refined.environment)
-        states = {tx_id: predictor.state() for tx_id, predictor in self.predictors.items()}
-        return replace(self, task=task, predictors=registry.get(self.method).restored(task, states))
+        return replace(self, task=replace(self.task, environment=refined.environment)).restored()
 
     def predict_at(self, points: Any, threshold_dbm: float | None = None) -> pd.DataFrame:
         """Return `rx_dbm` and `std_db` for each row of `tx_id`, `lon` and `lat`, in their order.
 
-        A point inside a building gets the level outside its nearest wall. A threshold adds
-        `probability`.
+        `reading_dbm` and `reading_std_db` are what the survey's receiver would log there, if it
+        logs anything. A point inside a building gets the level outside its nearest wall. A
+        threshold adds `probability`.
         """
         check_options(threshold_dbm=threshold_dbm)
         tx_ids, x, y = points_of(self.scene, self.sites, points)
         x, y = outdoor_points(self.method, self.task, x, y)
         rows_of = pd.Series(x).groupby(tx_ids).indices
-        values = np.full((2, len(x)), np.nan)
+        values = np.full((4, len(x)), np.nan)
         masts = self.masts(list(rows_of)) if rows_of else []
         quantity = self._quantity(masts)
         for mast in masts:
-            rows = rows_of[mast.tx_id]
-            values[:, rows] = self.predictors[mast.tx_id].at(x[rows], y[rows])
-        columns = {"tx_id": tx_ids, "rx_dbm": values[0], "std_db": values[1]}
+            rows, predictor = rows_of[mast.tx_id], self.predictors[mast.tx_id]
+            level = predictor.at(x[rows], y[rows])
+            values[:, rows] = *level, *predictor.reading_at(x[rows], y[rows], level)
+        names = "rx_dbm", "std_db", "reading_dbm", "reading_std_db"
+        columns = {"tx_id": tx_ids, **dict(zip(names, values, strict=True))}
         if threshold_dbm is not None:
             columns["probability"] = probability_above(values[0], values[1], threshold_dbm)
         answer = pd.DataFrame(columns, points.index if isinstance(points, pd.DataFrame) else None)
@@ -154,23 +192,7 @@ class Model:
             from rxcore.methods.long_range import report_short_paths  # Late: it imports numba.
 
             report_short_paths(baseline, masts, grid)
-        # A tile's key holds only the transmitters that shape it, so other changes leave it cached.
-        measured = _only(task.transmitters, task.readings)
-        # It holds their states too, since a restored fit may differ from a new one.
-        states = {tx_id: predictor.state() for tx_id, predictor in self.predictors.items()}
-        fit_keys = {
-            tx.tx_id: fingerprint(tx, task.readings[tx.tx_id], states.get(tx.tx_id))
-            for tx in measured
-        }
-        basis = fingerprint(self.method, replace(task, transmitters=(), readings={}))
-        sources = []
-        for mast in masts:
-            predictor = self.predictors[mast.tx_id]
-            neighbours = fit_keys if predictor.learns_from is None else predictor.learns_from
-            inputs = [fit_keys.get(tx_id) for tx_id in (mast.tx_id, *neighbours)]
-            sources.append(
-                Source(mast, predictor, fingerprint(basis, mast, states[mast.tx_id], inputs))
-            )
+        sources = keyed_sources(self.method, task, self.fit, self.predictors, masts)
         quantity, scale = self.scales(masts)
         rx_height_m = task.settings.rx_height_m
         mapper = Mapper(task.environment, sources, grid, scale, rx_height_m, map_options)
@@ -178,18 +200,29 @@ class Model:
         settings = {"quantity": quantity, "readings": count, **self._settings()}
         return make_coverage(self.scene, mapper, settings, readings)
 
-    def held_out(self, tx: TxChoice = None) -> gpd.GeoDataFrame:
-        """Return the readings as points, with predictions from spatial block cross-validation.
+    def held_out(self, tx: TxChoice = None, by: str = "block") -> gpd.GeoDataFrame:
+        """Return readings as points, each with the prediction of a fit that did not see it.
 
-        `residual_db` is measured minus predicted. `evaluation.score` sums the table up.
+        `by` is "block" for spatial cross-validation, or "mast" to leave out up to five masts in
+        turn, which shows the error of a planned one. `residual_db` is measured minus predicted.
+        `evaluation.score` sums the table up. If `tx` has no readings, the others' are held out.
         """
-        masts = tuple(self.masts(tx))
-        if not _only(masts, self.task.readings):
-            masts = self.task.transmitters
-        task = with_readings(replace(self.task, transmitters=masts), self.survey)
-        table = evaluation.held_out(registry.get(self.method), task)
+        method, task = registry.get(self.method), self.task
+        ids = [mast.tx_id for mast in self.masts(tx) if mast.tx_id in task.readings]
+        ids = list(task.readings) if not ids or (tx is None and by == "mast") else ids
+        if by == "block":
+            task = task if method.is_joint else tasks.with_readings(task, self.survey, ids)
+            table = evaluation.held_out(method, task, ids)
+        elif by != "mast":
+            raise InputError(f"Readings cannot be held out by {by!r}. Choose block or mast.")
+        elif not method.maps_changes:
+            raise InputError(
+                f"{self.method} cannot leave masts out. Choose transfer or simulation."
+            )
+        else:
+            table = evaluation.leave_masts_out(method, task, self.fit.states, ids)
         points = gpd.points_from_xy(table.x, table.y, crs=self.scene.crs)
-        table = table[["tx_id", "rx_dbm", "predicted_dbm", "std_db"]]
+        table = table[["tx_id", "rx_dbm", "predicted_dbm", "std_db", "fold"]]
         residual_db = table.rx_dbm - table.predicted_dbm
         return gpd.GeoDataFrame(table.assign(residual_db=residual_db), geometry=points)
 
@@ -197,9 +230,14 @@ class Model:
         """Return each transmitter's fitted parameters, such as its offset and azimuth."""
         return {tx_id: predictor.calibration() for tx_id, predictor in self.predictors.items()}
 
+    def log_limits(self) -> dict[str, list[str]]:
+        """Return how each transmitter's log falls short of the field, such as by `lost packets`."""
+        return {tx_id: predictor.log_limits() for tx_id, predictor in self.predictors.items()}
+
     def save(self, path: StrPath) -> Path:
         """Write one `.rxmodel` file that holds the scene, the readings and the fit."""
         target = check_output(path, MODEL, self.scene.sources)
+        stored = dict.fromkeys([*self.predictors, *self.task.readings])
         saved = SavedModel(
             **self._settings(),
             method_version=registry.version(self.method),
@@ -212,7 +250,9 @@ class Model:
             readings=self.survey.readings,
             quantity=self.survey.quantity,
             devices=self.survey.devices,
-            states={tx_id: predictor.state() for tx_id, predictor in self.predictors.items()},
+            states={tx_id: self.fit.states.get(tx_id, {}) for tx_id in stored},
+            surveyed=tuple(self.task.surveyed.values()),
+            unselected=self.unselected,
         )
         write_model(target, saved)
         return target
@@ -225,16 +265,13 @@ class Model:
                 f"This {self.method} model has no fit for transmitter {', '.join(missing)}. "
                 f"Choose from {', '.join(self.predictors)}, or fit again with it and its readings."
             )
-        return list(_only(self.task.transmitters, set(ids)))
+        chosen = set(ids)
+        return [mast for mast in self.task.transmitters if mast.tx_id in chosen]
 
     def scales(self, masts: list[Transmitter]) -> tuple[str, str]:
         """Return the quantity of these transmitters' levels, and the one that sets their noise."""
-        quantity, readings = self._quantity(masts), self.task.readings
-        if not readings:
-            return quantity, quantity
-        levels = np.concatenate([each.rx_dbm for each in readings.values()])
-        first = _only(self.task.transmitters, readings)[0]
-        return quantity, link_budget.measured_scale(quantity, first, levels)
+        quantity = self._quantity(masts)
+        return quantity, self.task.scale if self.task.readings else quantity
 
     def _quantity(self, masts: list[Transmitter]) -> str:
         if not self.task.readings:
@@ -254,13 +291,3 @@ class Model:
     def __repr__(self) -> str:
         readings = sum(map(len, self.task.readings.values()))
         return f"<Model {self.method}: {len(self.predictors)} transmitters, {readings} readings>"
-
-
-def with_readings(task: Task, survey: Survey) -> Task:
-    """Return the task with the survey's readings of its transmitters."""
-    measured = _only(task.transmitters, survey.readings)
-    return replace(task, readings={mast.tx_id: survey.readings[mast.tx_id] for mast in measured})
-
-
-def _only(masts: tuple[Transmitter, ...], ids: Collection[str]) -> tuple[Transmitter, ...]:
-    return tuple(mast for mast in masts if mast.tx_id in ids)

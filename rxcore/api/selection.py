@@ -20,6 +20,7 @@ from rxcore.geometry.crs import parse_crs
 from rxcore.geometry.grid import Bounds, Grid, bounds_of, grown
 from rxcore.geometry.readings import Readings
 from rxcore.geometry.terrain import Terrain
+from rxcore.io.columns import listed
 from rxcore.radio.assumptions import Assumptions
 from rxcore.radio.transmitter import Transmitter
 from rxcore.runtime.errors import InputError
@@ -51,6 +52,21 @@ def chosen_ids(tx: TxChoice, known: Collection[str]) -> list[str]:
         choices = ", ".join(list(known)[:20]) + (", ..." if len(known) > 20 else "")
         raise InputError(f"There is no transmitter {unknown}. Choose from: {choices}.")
     return [each for each in known if each in wanted]
+
+
+def carried_selection(
+    tx: Collection[str] | None, unselected: Collection[str], old: Sequence[str], new: Sequence[str]
+) -> tuple[tuple[str, ...] | None, tuple[str, ...]]:
+    """Return the selection in a `new` table, and what it has left out that this table lacks."""
+    if tx is None:
+        return None, ()
+    left_out = {*unselected, *old} - set(tx)
+    if not (selected := tuple(each for each in new if each not in left_out)):
+        raise InputError(
+            f"The table has no new transmitter, and none that the model fits ({listed(list(tx))}). "
+            "Keep one of those, or fit again without --tx."
+        )
+    return selected, tuple(sorted(left_out - set(new)))
 
 
 def default_bounds(

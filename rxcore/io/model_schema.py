@@ -53,6 +53,8 @@ class SavedModel:
     quantity: str
     devices: tuple[int, ...]
     states: Mapping[str, Arrays]
+    surveyed: tuple[Transmitter, ...] = ()
+    unselected: tuple[str, ...] = ()
 
 
 def to_manifest(model: SavedModel, store: Store) -> Json:
@@ -81,6 +83,8 @@ def to_manifest(model: SavedModel, store: Store) -> Json:
         "quantity": model.quantity,
         "devices": model.devices,
         "states": {key: _each(store, state) for key, state in model.states.items()},
+        "surveyed": [_transmitter_entry(each, store) for each in model.surveyed],
+        "unselected": model.unselected,
     }
 
 
@@ -113,6 +117,8 @@ def from_manifest(manifest: Json, load: Load, name: str) -> SavedModel:
         quantity=manifest["quantity"],
         devices=devices,
         states={key: _each(load, state) for key, state in manifest["states"].items()},
+        surveyed=tuple(_transmitter(entry, load) for entry in manifest.get("surveyed", ())),
+        unselected=tuple(map(str, manifest.get("unselected", ()))),
     )
 
 

@@ -12,6 +12,7 @@ import pandas as pd
 from rxcore.methods import registry
 from rxcore.methods.evaluation import SPLITS, Split, cross_validate, score
 from rxcore.methods.protocol import Task
+from rxcore.methods.stated_error import FEWEST_PLACES, TOO_FEW, count_places
 from rxcore.runtime.errors import InputError
 
 MIN_TRAINING_READINGS = 5  # Where the learning curve starts.
@@ -23,7 +24,10 @@ _CALIBRATED_COVERAGE = 0.85, 0.95
 
 @dataclass(frozen=True, eq=False)
 class Comparison:
-    """`predictions` holds the table of `cross_validate` for each method and split."""
+    """`predictions` holds the table of `cross_validate` for each method and split.
+
+    The task's `transmitters` are scored. A joint method also learns from its `surveyed` ones.
+    """
 
     task: Task
     folds: int
@@ -33,9 +37,7 @@ class Comparison:
     def run(cls, task: Task, names: Iterable[str], folds: int) -> Comparison:
         """Cross-validate each method by blocks and at random."""
         predictions = {
-            (name, split): cross_validate(
-                registry.get(name), task, split, folds, stage=f"{name}: {split} folds"
-            )
+            (name, split): _validated(name, task, split, folds, None, f"{split} folds")
             for name in names
             for split in SPLITS
         }
@@ -78,11 +80,8 @@ class Comparison:
         )
         rows = []
         for name in self.ranking:
-            method = registry.get(name)
             tables = [
-                cross_validate(
-                    method, self.task, "blocked", self.folds, count, f"{name}: {count} readings"
-                )
+                _validated(name, self.task, "blocked", self.folds, count, f"{count} readings")
                 for count in np.unique(counts)[:-1]
             ]
             for table in [*tables, self.predictions[name, "blocked"]]:
@@ -115,4 +114,13 @@ class Comparison:
             )
         if best.readings < FEW_READINGS:
             sentences.append(f"With only {best.readings} readings, these figures are rough.")
+        if count_places(self.predictions[best.method, "blocked"]) < FEWEST_PLACES:
+            sentences.append(TOO_FEW)
         return " ".join(sentences)
+
+
+def _validated(
+    name: str, task: Task, split: Split, folds: int, max_training: int | None, stage: str
+) -> pd.DataFrame:
+    method, scored = registry.get(name), [each.tx_id for each in task.transmitters]
+    return cross_validate(method, task, split, folds, max_training, f"{name}: {stage}", scored)

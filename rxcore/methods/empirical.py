@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from rxcore.geometry.grid import Floats
 from rxcore.geometry.readings import Readings
 from rxcore.methods.links import link_geometry, link_table
 from rxcore.methods.offsets import fit_offsets
-from rxcore.methods.protocol import Estimate, Predictor, Task
+from rxcore.methods.protocol import Estimate, Predictor, States, Task
 from rxcore.methods.training import CHUNK, in_chunks, without_uncertainty
 from rxcore.propagation.empirical import URBAN_EXPONENT, Link, log_distance_db, model_for
 from rxcore.radio.transmitter import Transmitter
@@ -59,22 +60,20 @@ class EmpiricalPredictor(Predictor):
         return {} if self.exponent is None else {"exponent": self.exponent}
 
 
-def fit(name: str, task: Task) -> dict[str, Predictor]:
+def fit(name: str, task: Task, states: States | None = None) -> dict[str, Predictor]:
     """Shift a model to the readings. `log_distance` takes its exponent from them too."""
     model_for(name, task.options.get("area", "urban"))
-    warned: set[str] = set()
+    path_gain = partial(EmpiricalPredictor, name, task, warned=set())
 
-    def path_gain(transmitter: Transmitter) -> EmpiricalPredictor:
-        return EmpiricalPredictor(name, task, transmitter, warned)
-
-    def with_exponent(transmitter: Transmitter, readings: Readings) -> EmpiricalPredictor:
+    def with_exponent(transmitter: Transmitter, readings: Readings) -> dict[str, float]:
         level_db, sloped_db = (
-            replace(path_gain(transmitter), exponent=exponent).at(readings.x, readings.y).rx_dbm
+            path_gain(transmitter, exponent=exponent).at(readings.x, readings.y).rx_dbm
             for exponent in (0.0, 1.0)
         )
         per_unit_db, exponent = sloped_db - level_db, URBAN_EXPONENT
         if len(readings) > 2 and per_unit_db.std() > _MIN_SPREAD_DB:
             exponent = np.polyfit(per_unit_db, readings.rx_dbm - level_db, 1)[0]
-        return replace(path_gain(transmitter), exponent=float(np.clip(exponent, *_EXPONENTS)))
+        return {"exponent": float(np.clip(exponent, *_EXPONENTS))}
 
-    return dict(fit_offsets(task, path_gain, with_exponent if name == "log_distance" else None))
+    tune = with_exponent if name == "log_distance" else None
+    return dict(fit_offsets(task, path_gain, tune, states))

@@ -1,21 +1,24 @@
-"""Cross-validation of a method, with spatially blocked or random folds.
+"""Cross-validation of a method, with spatially blocked or random folds, or by masts.
 
 A place is a 1 m cell. All readings of a place, of every transmitter and device, are held out
 together. The folds depend only on the readings' positions and the seed, so every method is tested
-on the same ones.
+on the same ones. Readings are compared with what the survey's receiver would log, which is not the
+map's level near its limits, and with their transmitter as it stood when they were read.
 """
 
 from __future__ import annotations
 
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
+from scipy.cluster.hierarchy import fclusterdata
 
 from rxcore.geometry.grid import Floats, Integers
 from rxcore.geometry.readings import CELL_M
-from rxcore.methods.protocol import Method, Task
+from rxcore.methods.protocol import Method, Predictor, States, Task
 from rxcore.runtime import events
 from rxcore.runtime.options import DEFAULTS, check_options
 
@@ -25,6 +28,8 @@ QUICK_FOLDS = 3  # Each costs a fit. Fewer leave less to train on, and overstate
 # More blocks spread a fold over the area, but bring its test readings closer to training ones.
 BLOCKS_PER_FOLD = 4
 MAX_SCORED = 5000  # Bounds the time of prediction.
+ONE_MAST_M = 15.0  # Antennas this close share their shadows, so they are left out together.
+MAX_MASTS = 5  # Each that is left out costs a fit.
 Z_90 = 1.645  # Half the width of the central 90 % of a normal distribution.
 
 
@@ -67,32 +72,75 @@ def cross_validate(
     folds: int = DEFAULTS["folds"],
     max_training: int | None = None,
     stage: str = "Cross-validating",
+    tx_ids: Collection[str] | None = None,
 ) -> pd.DataFrame:
     """Return held-out readings, each with the prediction of a fit that never saw its place.
 
     The columns are tx_id, row (in that transmitter's readings), x, y, rx_dbm, fold,
     predicted_dbm, std_db and shown (how many readings of that transmitter the fit saw; at most
     `max_training`). A large log is fitted whole but scored on a sample of `MAX_SCORED`. A reading
-    is left out if its transmitter has none in any other fold.
+    is left out if its transmitter has none in any other fold. Only `tx_ids` are scored, by default
+    all. A joint method still learns from the others' readings in the remaining folds.
     """
     table = _readings_table(task)
     table["fold"] = assign_folds(table, split, folds, task.seed)
     table = table.sample(frac=1, random_state=np.random.default_rng(task.seed))
-    scored = table[table.groupby("tx_id").fold.transform("nunique") > 1].head(MAX_SCORED)
+    chosen = table if tx_ids is None else table[table.tx_id.isin(tx_ids)]
+    scored = chosen[chosen.groupby("tx_id").fold.transform("nunique") > 1].head(MAX_SCORED)
     scored = scored.assign(predicted_dbm=np.nan, std_db=np.nan, shown=0)
+    table = table if method.is_joint else chosen
     for fold, test in events.track(list(scored.groupby("fold")), stage):
         shown = {
             tx_id: task.readings[tx_id][np.sort(rows.to_numpy()[:max_training])]
             for tx_id, rows in table[table.fold != fold].groupby("tx_id")["row"]
         }
-        measured = tuple(tx for tx in task.transmitters if tx.tx_id in shown)
+        measured = tuple(tx for tx in task.measured if tx.tx_id in shown)
         with events.listening(lambda _: None):
-            predictors = method.fit(replace(task, transmitters=measured, readings=shown))
-            for tx_id, points in test.groupby("tx_id"):
-                estimate = predictors[tx_id].at(points.x.to_numpy(), points.y.to_numpy())
-                scored.loc[points.index, ["predicted_dbm", "std_db"]] = np.column_stack(estimate)
-                scored.loc[points.index, "shown"] = len(shown[tx_id])
+            training = replace(task, transmitters=measured, readings=shown, surveyed={})
+            _predict(method.fit(training), test, scored)
+        scored.loc[test.index, "shown"] = [len(shown[tx_id]) for tx_id in test.tx_id]
     return scored.sort_index().reset_index(drop=True)
+
+
+def leave_masts_out(
+    method: Method, task: Task, states: States, tx_ids: Collection[str] | None = None
+) -> pd.DataFrame:
+    """Return readings of up to `MAX_MASTS` masts, each predicted as if its mast were only planned.
+
+    The columns are those of `cross_validate`, with a `fold` for each mast. It is empty with fewer
+    than two masts. A joint method is fitted again, since all its `states` have seen every mast.
+    """
+    rng, mast_of = np.random.default_rng(task.seed), masts_of(task)
+    table = _readings_table(task).assign(predicted_dbm=np.nan, std_db=np.nan, shown=0)
+    table["fold"] = table.tx_id.map(mast_of)
+    table = table if tx_ids is None else table[table.tx_id.isin(tx_ids)]
+    masts = rng.permutation(table.fold.unique())[: MAX_MASTS * (len({*mast_of.values()}) > 1)]
+    table = table[table.fold.isin(masts)].sample(frac=1, random_state=rng)
+    scored = table.groupby("fold").head(MAX_SCORED // MAX_MASTS).copy()
+    for mast, test in events.track(list(scored.groupby("fold")), "Leaving masts out"):
+        shown = {tx_id: each for tx_id, each in task.readings.items() if mast_of[tx_id] != mast}
+        training = replace(task, transmitters=task.measured, readings=shown, surveyed={})
+        with events.listening(lambda _: None):
+            fitted = method.fit(training) if method.is_joint else method.restored(training, states)
+            _predict(fitted, test, scored)
+    return scored.sort_index().reset_index(drop=True)
+
+
+def masts_of(task: Task) -> dict[str, int]:
+    """Number the measured transmitters' masts, by single linkage within `ONE_MAST_M`."""
+    places = [(each.x, each.y) for each in task.measured]
+    numbers = [1] * len(places)
+    if len(places) > 1:
+        numbers = fclusterdata(np.array(places), ONE_MAST_M, "distance").tolist()
+    return {each.tx_id: n - 1 for each, n in zip(task.measured, numbers, strict=True)}
+
+
+def _predict(predictors: Mapping[str, Predictor], test: pd.DataFrame, scored: pd.DataFrame) -> None:
+    """Fill the rows `test` of `scored` with the readings that the predictors expect."""
+    for tx_id, points in test.groupby("tx_id"):
+        predictor, x, y = predictors[tx_id], points.x.to_numpy(), points.y.to_numpy()
+        reading = predictor.reading_at(x, y, predictor.at(x, y))
+        scored.loc[points.index, ["predicted_dbm", "std_db"]] = np.column_stack(reading)
 
 
 def _readings_table(task: Task) -> pd.DataFrame:
@@ -104,9 +152,10 @@ def _readings_table(task: Task) -> pd.DataFrame:
     return pd.concat(parts or [empty], ignore_index=True)
 
 
-def held_out(method: Method, task: Task) -> pd.DataFrame:
+def held_out(method: Method, task: Task, tx_ids: Collection[str] | None = None) -> pd.DataFrame:
     """Return the quick cross-validation by blocks that every prediction states."""
-    return cross_validate(method, task, "blocked", QUICK_FOLDS, stage="Checking held-out readings")
+    stage = "Checking held-out readings"
+    return cross_validate(method, task, "blocked", QUICK_FOLDS, stage=stage, tx_ids=tx_ids)
 
 
 def score(predictions: pd.DataFrame) -> dict[str, Any]:

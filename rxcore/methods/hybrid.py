@@ -33,8 +33,7 @@ class HybridPredictor(Predictor):
 def fit(name: str, baseline: Method, learner: Method, task: Task) -> dict[str, Predictor]:
     """Fit the baseline, and then the learner to the baseline's errors."""
     require_readings(name, task)
-    measured = tuple(tx for tx in task.transmitters if tx.tx_id in task.readings)
-    task = replace(task, transmitters=measured)
+    task = replace(task, transmitters=task.measured, surveyed={})
     baselines, errors = baseline.fit(task), {}
     for transmitter, readings in training_readings(task):
         expected_dbm = baselines[transmitter.tx_id].at(readings.x, readings.y).rx_dbm

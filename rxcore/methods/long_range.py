@@ -15,7 +15,7 @@ from rxcore.geometry.environment import Environment
 from rxcore.geometry.grid import Floats, Grid
 from rxcore.geometry.terrain import Terrain
 from rxcore.methods.offsets import fit_offsets
-from rxcore.methods.protocol import Estimate, Predictor, Task
+from rxcore.methods.protocol import Estimate, Predictor, States, Task
 from rxcore.methods.training import without_uncertainty
 from rxcore.propagation import validity
 from rxcore.propagation.long_range import MODELS, PathModel
@@ -66,7 +66,7 @@ class PathPredictor(Predictor):
         return antenna_dbi - loss_db + self.transmitter.carrier_offset_db
 
 
-def fit(name: str, task: Task) -> dict[str, Predictor]:
+def fit(name: str, task: Task, states: States | None = None) -> dict[str, Predictor]:
     """Shift a model's median to the readings, and predict at the percentages that are asked for.
 
     An offset fitted at those percentages would take back the margin that they stand for.
@@ -80,7 +80,7 @@ def fit(name: str, task: Task) -> dict[str, Predictor]:
         return PathPredictor(environment, transmitter, MODELS[name](options, *place), warned)
 
     asked = {each.tx_id: path_gain(task.options, each) for each in task.transmitters}
-    fitted = fit_offsets(task, partial(path_gain, {**task.options, **_MEDIAN}))
+    fitted = fit_offsets(task, partial(path_gain, {**task.options, **_MEDIAN}), states=states)
     return {tx_id: replace(each, model=asked[tx_id]) for tx_id, each in fitted.items()}
 
 

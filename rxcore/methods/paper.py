@@ -167,7 +167,8 @@ def restore(task: Task, states: Mapping[str, Arrays]) -> dict[str, Predictor]:
 def _areas(task: Task) -> Iterator[tuple[SimulatedArea, OffsetPredictor]]:
     offsets = fit_offsets(replace(task, augmentation=1), partial(Traced, task))
     for transmitter in task.transmitters:
-        yield service_area(task, transmitter), replace(offsets[transmitter.tx_id], std_db=np.nan)
+        shifted = replace(offsets[transmitter.tx_id], std_db=np.nan, own_state={})
+        yield service_area(task, transmitter), shifted
 
 
 def _constant_predictors(task: Task) -> dict[str, Predictor]:

@@ -17,6 +17,8 @@ from rxcore.runtime.disk import Arrays
 from rxcore.runtime.errors import InputError
 from rxcore.runtime.options import DEFAULTS
 
+States = Mapping[str, Arrays]  # By `tx_id`.
+
 
 @dataclass(frozen=True, eq=False)
 class Task:
@@ -27,8 +29,9 @@ class Task:
     `options` holds settings of one method, as JSON values. `weights` is the content of the user's
     own `.safetensors` file.
 
-    `surveyed` holds the measured transmitters that have since been changed or removed, as they
-    stood when they were read. `scale` is the quantity of the readings, such as RSRP.
+    `surveyed` holds the measured transmitters that have since been changed or removed, or that are
+    not mapped, as they stood when they were read. `scale` is the quantity of the readings, such
+    as RSRP.
     """
 
     environment: Environment
@@ -105,11 +108,16 @@ class Method(NamedTuple):
     predict. A method with no `restore` stores no state, and `fit` rebuilds it on loading. A change
     that invalidates stored states, or moves the predictions of stored models, needs a new
     `version` in `runtime/options.json`.
+
+    With `maps_changes`, `restore` also predicts transmitters that are new, or not as surveyed. With
+    `is_joint`, every transmitter's readings shape every map.
     """
 
     fit: Callable[[Task], dict[str, Predictor]]
-    restore: Callable[[Task, Mapping[str, Arrays]], dict[str, Predictor]] | None = None
+    restore: Callable[[Task, States], dict[str, Predictor]] | None = None
+    maps_changes: bool = False
+    is_joint: bool = False
 
-    def restored(self, task: Task, states: Mapping[str, Arrays]) -> dict[str, Predictor]:
+    def restored(self, task: Task, states: States) -> dict[str, Predictor]:
         """Return the predictors that had these states."""
         return self.restore(task, states) if self.restore else self.fit(task)

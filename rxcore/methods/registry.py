@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 DEFAULT = DEFAULTS["method"]
 HYBRID = "simulation+random_forest"
 SUMMARIES = {name: method["summary"] for name, method in METHODS.items()}
+# The modules whose methods are a propagation model plus an offset.
+WITH_OFFSET = ("simulation", "long_range", "empirical")
 _CORRECTORS = [*(name for name in METHODS if METHODS[name]["module"] == "learners"), "kriging"]
 
 
@@ -71,9 +73,12 @@ def get(name: str) -> Method:
         return Method(partial(hybrid.fit, name, baseline, learner))
     module = import_module(f"rxcore.methods.{METHODS[name]['module']}")
     if name == "transfer":
-        return module.METHOD
-    # The other modules have `fit(name, task)`, and some `restore(task, states)`.
-    return Method(partial(module.fit, name), getattr(module, "restore", None))
+        return module.METHOD._replace(maps_changes=True, is_joint=True)
+    # The other modules have `fit(name, task)`. With an offset, it also takes the states.
+    fit = partial(module.fit, name)
+    if METHODS[name]["module"] in WITH_OFFSET:
+        return Method(fit, fit, maps_changes=True)
+    return Method(fit, getattr(module, "restore", None))
 
 
 def parts(name: str) -> list[str]:

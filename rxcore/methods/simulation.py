@@ -7,7 +7,7 @@ from functools import partial
 
 from rxcore.geometry.grid import Floats, Grid
 from rxcore.methods.offsets import fit_offsets
-from rxcore.methods.protocol import Estimate, Predictor, Task
+from rxcore.methods.protocol import Estimate, Predictor, States, Task
 from rxcore.methods.training import without_uncertainty
 from rxcore.propagation.tracer.lattice import COARSE_M
 from rxcore.propagation.tracer.simulation import gain_at, gain_key, gain_over
@@ -40,6 +40,6 @@ class Traced(Predictor):
         return without_uncertainty(gain_db)
 
 
-def fit(name: str, task: Task) -> dict[str, Predictor]:
+def fit(name: str, task: Task, states: States | None = None) -> dict[str, Predictor]:
     """Shift each transmitter's simulation to its readings."""
-    return dict(fit_offsets(task, partial(Traced, task)))
+    return dict(fit_offsets(task, partial(Traced, task), states=states))

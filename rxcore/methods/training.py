@@ -35,13 +35,12 @@ def require_readings(name: str, task: Task) -> None:
 
 
 def training_readings(task: Task, default_size: int = 1) -> Iterator[tuple[Transmitter, Readings]]:
-    """Yield each measured transmitter with its augmented readings, one row per cell.
+    """Yield each measured transmitter, as surveyed, with its augmented readings, one row per cell.
 
     These methods fit no offset per device, so the devices of a cell are averaged.
     """
     size = default_size if task.augmentation is None else task.augmentation
-    measured = [tx for tx in task.transmitters if tx.tx_id in task.readings]
-    for transmitter in events.track(measured, "Fitting"):
+    for transmitter in events.track(task.measured, "Fitting"):
         simulated_db = partial(simulated_gain_db, task, transmitter)
         rows = augment(task.readings[transmitter.tx_id], simulated_db, size)
         yield transmitter, Readings.averaged(rows.x, rows.y, rows.rx_dbm, rows.count)

@@ -58,8 +58,8 @@ def supports_rsrp(level: Level, assumed: TerminalAssumptions) -> bool:
     nearer to a subcarrier's share than to 0. A formula's offset shows nothing: it holds clutter.
     """
     task, mast = level.task, assumed.completed(level.transmitter)
-    measured = [each for each in task.transmitters if each.tx_id in task.readings]
-    if level.is_empirical or any(each.power_dbm is None for each in [level.transmitter, *measured]):
+    compared = level.transmitter, *task.measured
+    if level.is_empirical or any(each.power_dbm is None for each in compared):
         return False
     if assumed.needed_dbm(mast) < noise_dbm(mast, CARRIER_POWER, 0) + _LEAST_CELLULAR_SNR_DB:
         return False

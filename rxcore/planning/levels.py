@@ -30,9 +30,7 @@ from rxcore.radio.transmitter import Transmitter
 from rxcore.runtime.options import METHODS
 
 _TRACER = "simulation"
-# The modules whose methods are a propagation model plus an offset, and those that correct the
-# tracer's.
-_PHYSICAL, _LEARNED = ("simulation", "long_range", "empirical"), ("transfer", "paper")
+_LEARNED = ("transfer", "paper")  # The modules whose methods correct the tracer.
 # A local correction stands partly for what the map lacks near the ground, such as cars and hedges.
 # That counts as a shadow of one standard deviation of the usual fading, which fades with the change
 # in height. 10 m is the height above the clutter at which P.1812 (section 4.7) has no spread left.
@@ -80,7 +78,9 @@ class Level:
         """The method whose propagation model lies under this one."""
         baseline = registry.parts(self.method)[0]
         module = METHODS[baseline]["module"]
-        return baseline if module in _PHYSICAL else _TRACER if module in _LEARNED else None
+        if module in registry.WITH_OFFSET:
+            return baseline
+        return _TRACER if module in _LEARNED else None
 
     @property
     def learns(self) -> bool:
@@ -250,18 +250,7 @@ class Level:
         )
 
     def offset_db(self) -> float:
-        """Return the power plus the fitted offset: with no readings of its own, the others' median.
-
-        Where either power is unknown, two transmitters are taken to have the same.
-        """
-        own_dbm = self.transmitter.power_dbm
-        if not self.task.readings:
-            return own_dbm or 0.0
-        offsets_db = {}
-        for mast in (each for each in self.task.transmitters if each.tx_id in self.task.readings):
-            if "offset_db" in (found := self.predictors[mast.tx_id].calibration()):
-                power_dbm = mast.power_dbm if None in (own_dbm, mast.power_dbm) else own_dbm
-                offsets_db[mast.tx_id] = found["offset_db"] + (power_dbm or 0.0)
-        if not offsets_db:
-            return math.nan
-        return offsets_db.get(self.transmitter.tx_id, float(np.median([*offsets_db.values()])))
+        """Return the power plus the fitted offset, or NaN if the method has no offset."""
+        found = self.predictors[self.transmitter.tx_id].calibration()
+        offset_db = found.get("offset_db", math.nan) if self.task.readings else 0.0
+        return (self.transmitter.power_dbm or 0.0) + offset_db

@@ -21,11 +21,12 @@ _UNITS = {"db": "dB", "dbm": "dBm", "deg": "°", "m": "m"}
 
 
 class TransmitterMap(NamedTuple):
-    """The best method's map of one transmitter."""
+    """The best method's map of one transmitter, and the words on its error."""
 
     transmitter: Transmitter
     rx_dbm: Floats
     grid: Grid
+    stated_error: str
 
 
 def render(
@@ -33,6 +34,7 @@ def render(
     maps: Sequence[TransmitterMap],
     quantity: str,
     calibrations: Calibrations,
+    log_limits: str,
     warnings: Sequence[str],
 ) -> str:
     """Return the page."""
@@ -40,10 +42,11 @@ def render(
     blocked = {name: comparison.predictions[name, "blocked"] for name in ranking}
     label = f"{'Received power' if quantity == 'dBm' else quantity} (dBm)"
     buildings, best, pictures = task.environment.buildings, blocked[ranking[0]], []
-    for mast, rx_dbm, grid in maps:
+    for mast, rx_dbm, grid, error in maps:
         power = map_figure(rx_dbm, grid, buildings, [mast], [task.readings[mast.tx_id]], label)
         residuals = residual_figure(best[best.tx_id == mast.tx_id], grid.bounds, buildings, mast)
-        pictures.append((mast.tx_id, grid.resolution_m, data_url(power), data_url(residuals)))
+        images = data_url(power), data_url(residuals)
+        pictures.append((mast.tx_id, grid.resolution_m, error, *images))
     return filled(
         "page.html",
         {"number": _number, "heading": _heading, "summary": registry.summary},
@@ -51,7 +54,7 @@ def render(
         task=task,
         scores=comparison.table.set_index(["method", "split"]).to_dict("index"),
         by_transmitter=comparison.rmse_by("tx_id"),
-        readings=sum(map(len, task.readings.values())),
+        readings=sum(len(task.readings[mast.tx_id]) for mast in task.transmitters),
         pictures=pictures,
         scatter=data_url(scatter_figure(blocked)),
         curve=data_url(curve_figure(comparison.curve)),
@@ -61,6 +64,7 @@ def render(
             if not (table := pd.DataFrame(dict(calibrations[name])).T).empty
         },
         stated={mast.tx_id: vars(mast) for mast in task.transmitters},
+        log_limits=log_limits.splitlines(),
         warnings=warnings,
     )
 

@@ -35,9 +35,8 @@ def test_every_array_of_the_inputs_is_checked(tmp_path):
     saved = read_model(FOLDER / "format_1_antennas.rxmodel")
     cover = LandCover(Grid(0.0, 0.0, 10.0, 3, 3), np.zeros((3, 3), np.uint16))
     environment = replace(saved.environment, terrain=nested(rough_m, 0, 0), land_cover=cover)
-    write_model(
-        tmp_path / "m", replace(saved, environment=environment, states={}, method="free_space")
-    )
+    simpler = {"states": {tx_id: {} for tx_id in saved.states}, "method": "free_space"}
+    write_model(tmp_path / "m", replace(saved, environment=environment, **simpler))
     manifest, arrays = contents(tmp_path / "m")
     manifest["method_version"] = registry.version("free_space")
     assert not is_refused(tmp_path / "m", manifest, arrays)

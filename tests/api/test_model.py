@@ -8,6 +8,7 @@ from scipy.stats import norm
 
 import rxcore
 from rxcore.methods import registry
+from rxcore.methods.protocol import Estimate, Predictor
 from rxcore.methods.transfer import fitting
 from rxcore.runtime import events
 from tests import town
@@ -30,6 +31,22 @@ def test_points_are_answered_in_their_own_order_and_index():
     assert (answer.rx_dbm - POINTS.rx_dbm).abs().mean() < 3
     np.testing.assert_allclose(answer.probability, norm.sf(-70, answer.rx_dbm, answer.std_db))
     assert model.predict_at(POINTS.head(0)).empty
+
+
+def test_a_log_with_a_floor_is_compared_with_what_its_receiver_would_log(monkeypatch):
+    def floored(self, x, y, level):
+        return Estimate(np.maximum(level.rx_dbm, -60), level.std_db / 2)
+
+    model = fit(method="log_distance")
+    plain, blocks = model.predict_at(POINTS), model.held_out()
+    assert plain.reading_dbm.equals(plain.rx_dbm) and plain.rx_dbm.min() < -60
+    monkeypatch.setattr(Predictor, "reading_at", floored)
+    answer = model.predict_at(POINTS)
+    assert answer.rx_dbm.equals(plain.rx_dbm) and answer.std_db.equals(plain.std_db)
+    assert answer.reading_dbm.equals(plain.rx_dbm.clip(-60))
+    assert answer.reading_std_db.equals(plain.std_db / 2)
+    assert model.held_out().predicted_dbm.equals(blocks.predicted_dbm.clip(-60))
+    assert model.held_out(by="mast").predicted_dbm.min() == -60
 
 
 def test_the_map_agrees_with_points_which_are_also_answered_indoors():
@@ -83,7 +100,7 @@ def test_a_planned_mast_and_its_noise_are_on_the_scale_of_the_readings(log, nois
 
 def test_only_the_transmitters_that_are_needed_are_fitted():
     assert list(fit(tx="a").predictors) == list(fit(tx="a").task.readings) == ["a"]
-    assert list(fit(tx="c").predictors) == ["a", "b", "c"]
+    assert (list(fit(tx="c").predictors), list(fit(tx="c").task.readings)) == (["c"], ["a", "b"])
     with pytest.raises(rxcore.InputError, match="no fit for transmitter b"):
         fit(tx="a").predict(tx="b")
 
@@ -146,18 +163,16 @@ def test_a_newly_measured_transmitter_joins_a_planned_one_without_its_pattern_fi
     first = reloaded(fit(LOG[LOG.tx_id == "a"], table=table, tx="c"), tmp_path)
     pattern.unlink()
     updated = first.update(LOG[LOG.tx_id == "b"])
-    assert (list(first.predictors), list(updated.predictors)) == (["a", "c"], ["a", "b", "c"])
-    points = pd.concat([POINTS, POINTS.assign(tx_id="c")])
+    assert (list(first.task.readings), list(updated.task.readings)) == (["a"], ["a", "b"])
+    points = POINTS.assign(tx_id="c")
     pd.testing.assert_frame_equal(updated.predict_at(points), expected.predict_at(points))
     assert first.sites.frame.antenna.tolist() == ["", "private.msi", ""]
 
 
 def test_once_a_planned_transmitter_is_measured_the_others_are_no_longer_needed():
     own = LOG.head(30).assign(tx_id="c")
-    with messages() as said:
-        updated = fit(tx="c").update(own)
-    assert list(updated.predictors) == list(fit(pd.concat([LOG, own]), tx="c").predictors) == ["c"]
-    assert said[-1].startswith("note: The model no longer fits a, b")
+    for model in (fit(tx="c").update(own), fit(pd.concat([LOG, own]), tx="c")):
+        assert list(model.predictors) == list(model.task.readings) == ["c"]
 
 
 def test_a_missing_pattern_file_matters_only_to_its_own_transmitter(tmp_path):
