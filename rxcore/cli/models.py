@@ -16,10 +16,9 @@ from rxcore.runtime.options import DEFAULTS, OPTIONS
 
 # The option itself has no default, so that --model can refuse even the default method.
 _METHODS = f"By default {registry.DEFAULT}. One of: {', '.join(registry.SUMMARIES)}."
+_MODEL = "Start from a saved model, not from files. --transmitters replaces its site table."
 Method = Annotated[str | None, option("Fitting", "NAME", _METHODS)]
-SavedModel = Annotated[
-    Path | None, option("Fitting", "SITE.rxmodel", "Start from a saved model, not from files.")
-]
+SavedModel = Annotated[Path | None, option("Fitting", "SITE.rxmodel", _MODEL)]
 
 
 @dataclass(frozen=True)
@@ -45,7 +44,7 @@ class ModelInputs:
         """Refuse what can be refused before the engine is imported."""
         registry.check(self.method or registry.DEFAULT)
         if self.model:
-            refuse_changes(self.method, self.scene | self.table | self.fitting | self.tracing)
+            refuse_changes(self.method, self.scene | self.fitting | self.tracing)
 
     def fitted(
         self, tx: list[str] | None, check_scene: Callable[[rxcore.Scene], Any] = lambda _: None
@@ -53,7 +52,7 @@ class ModelInputs:
         """Load or fit the model. `check_scene` may refuse the scene before it is fitted."""
         if self.model:
             readings = options.read_log(self.measurements, self.log)
-            saved = rxcore.load_model(self.model, self.device)
+            saved = loaded(self.model, self.table, self.device)
             return saved if readings is None else saved.update(readings)
         sites = options.read_sites(self.table)
         readings = options.read_log(self.measurements, self.log)
@@ -63,6 +62,15 @@ class ModelInputs:
         return rxcore.fit(
             layers, sites, readings, method, tx=tx, device=self.device, **settings, **self.tracing
         )
+
+
+def loaded(path: Path, table: Values, device: str = DEFAULTS["device"]) -> rxcore.Model:
+    """Return a saved model, under the site table that the options name, if they name one."""
+    if not table["transmitters"]:
+        refuse_changes(None, table)
+        return rxcore.load_model(path, device)
+    sites = options.read_sites(table)
+    return rxcore.load_model(path, device).with_transmitters(sites)
 
 
 def refuse_changes(method: str | None, values: Values) -> None:

@@ -33,7 +33,7 @@ def predict(
         Path | None, output("POINTS.gpkg", "The readings with their held-out errors.")
     ] = None,
 ) -> Result:
-    """Fit a model to readings, map it, and state its error on held-out readings."""
+    """Map a model that is fitted to readings, or else the pre-trained one, and state its error."""
     inputs = models.ModelInputs(
         model, method, scene, table, measurements, log, fitting, tracing, device
     )
@@ -42,7 +42,7 @@ def predict(
 
     from rxcore.api.selection import given_grid
     from rxcore.io.layer_writer import write_layer
-    from rxcore.methods.evaluation import score
+    from rxcore.methods.stated_error import log_limits_text
 
     def grid_in(layers: rxcore.Scene) -> Any:
         return area["bounds"] and given_grid(layers, **area, resolution_m=mapping["resolution_m"])
@@ -50,31 +50,20 @@ def predict(
     fitted = inputs.fitted(tx, grid_in)  # Refuse a map that is too large before fitting, not after.
     if not model and (grid := grid_in(fitted.scene)):  # The saved model then holds its ground.
         fitted = fitted.refined_for_map(grid)
-    result = outputs.write(fitted.predict(tx=tx, threshold_dbm=threshold_dbm, **area, **mapping))
+    coverage = fitted.predict(tx=tx, threshold_dbm=threshold_dbm, **area, **mapping)
+    result = outputs.write(coverage)
     if save_model:
         fitted.save(save_model)
     points = fitted.held_out(tx)
     if residuals:
         write_layer(residuals, points)
-    error = score(points) if len(points) else None
+    error, limits = rxcore.stated_error(fitted, coverage, points), fitted.log_limits()
+    lines = error.text, log_limits_text(limits), result["summary"]
     return result | {
-        "summary": f"{_state_error(error, bool(fitted.task.readings))}\n{result['summary']}",
+        "summary": "\n".join(filter(None, lines)),
         "outputs": result["outputs"] | {"model": save_model, "residuals": residuals},
         "method": fitted.method,
-        "held_out": error,
+        **error.to_dict(),
         "calibration": fitted.calibration(),
+        "log_limits": limits,
     }
-
-
-def _state_error(error: dict[str, Any] | None, has_readings: bool) -> str:
-    if not has_readings:
-        return "With no readings the map is not calibrated, and its error is unknown."
-    if not error or error["rmse_db"] is None:
-        return "There are too few readings to hold some out, so the error is unknown."
-    text = (
-        f"Held-out error: {error['rmse_db']:.1f} dB RMS, "
-        f"on {error['readings']:,} readings in parts of the area that the fit did not see."
-    )
-    if error["coverage_90"] is not None:
-        text += f" {100 * error['coverage_90']:.0f} % of them lie in the stated 90 % band."
-    return text

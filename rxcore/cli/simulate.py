@@ -17,7 +17,7 @@ def simulate(
     tracing: options.Tracing,
     tx: list[str] | None,
 ) -> Result:
-    """Ray-trace a coverage map, with no readings."""
+    """Ray-trace a coverage map. The command predict is more accurate, even with no readings."""
     options.check_outputs(options.files_in(scene, table), *outputs.files)
     transmitters, layers = options.read_sites(table), options.read_scene(scene)
     return outputs.write(rxcore.simulate(layers, transmitters, tx=tx, **area, **mapping, **tracing))

@@ -10,6 +10,7 @@ import pytest
 import rxcore
 from rxcore.api import doctor
 from rxcore.io import tables
+from rxcore.methods.protocol import Predictor
 from tests import town
 
 SIMULATE = "simulate --buildings buildings.gpkg --transmitters sites.csv --resolution 4"
@@ -62,7 +63,7 @@ def test_predict_states_the_error_of_the_residuals_that_it_writes(rxcore_json):
 def test_predict_says_when_it_cannot_know_its_error(rxcore_json):
     town.measurements().head(1).to_csv("walk.csv", index=False)
     result = rxcore_json(f"{PREDICT} --out map.tif --residuals points.gpkg")
-    assert result["held_out"] is None and "too few readings" in result["summary"]
+    assert result["held_out"] is None and "readings are too few" in result["summary"]
     result = rxcore_json(f"{PREDICT.replace('--measurements walk.csv', '')} --out map.tif")
     assert "not calibrated" in result["summary"]
 
@@ -74,6 +75,30 @@ def test_a_saved_model_takes_new_readings(rxcore_json):
     again = "predict --model site.rxmodel --resolution 4 --out map.tif"
     assert rxcore_json(again)["map"] == first["map"] != both["map"]
     assert rxcore_json(f"{again} --measurements more.csv")["map"] == both["map"]
+
+
+def test_a_saved_model_takes_another_site_table(rxcore_json):
+    first = rxcore_json(f"{PREDICT} --out first.tif --save-model site.rxmodel")
+    assert first["planned"]["masts"] == 2 and "\nPlanned masts: " in first["summary"]
+    town.transmitters().head(2).assign(power_dbm=26).to_csv("new.csv", index=False)
+    again = "predict --model site.rxmodel --transmitters new.csv --resolution 4 --out map.tif"
+    result = rxcore_json(again)
+    assert result["map"]["transmitters"] == ["a", "b"] and result["planned"] is None
+    assert result["held_out"] == first["held_out"]
+    highest = [each["map"]["bands"][0]["max"] for each in (first, result)]
+    assert highest[1] - highest[0] == pytest.approx(6, abs=0.02)
+    error = rxcore_json(f"{again} --measurements walk.csv", code=2)
+    assert "has changed a, b since" in error["message"]
+
+
+def test_the_limits_of_a_log_are_in_the_result_the_summary_and_the_report(rxcore_json, monkeypatch):
+    monkeypatch.setattr(Predictor, "log_limits", lambda _: ["noise floor"])
+    result = rxcore_json(f"{PREDICT} --tx a --out map.tif")
+    assert result["log_limits"] == {"a": ["noise floor"]}
+    assert "\nThe log of a flattens at the receiver's noise floor" in result["summary"]
+    rxcore_json(f"evaluate {INPUTS} --tx a --method log_distance --folds 2 --out report.html")
+    page = Path("report.html").read_text(encoding="utf-8")
+    assert "The log of a flattens" in page and "Held-out error: " in page
 
 
 def test_a_saved_model_warns_of_readings_that_its_selection_leaves_out(rxcore_json):

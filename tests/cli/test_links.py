@@ -17,6 +17,9 @@ def test_link_from_files_and_from_a_saved_model_agree(rxcore_json, folder):
     line = gpd.read_file("a.gpkg").iloc[0]
     assert line.reverse_margin_db == pytest.approx(saved["link"]["uplink_margin_db"], abs=0.01)
     assert rxcore_json("links --model a.rxmodel --out b.gpkg")["groups"] == [["a", "b"], ["c"]]
+    town.transmitters().assign(power_dbm=23).to_csv("new.csv", index=False)
+    stronger = rxcore_json(f"link --model a.rxmodel --transmitters new.csv --tx a {POINT}")
+    assert stronger["link"]["rx_dbm"] == pytest.approx(saved["link"]["rx_dbm"] + 3)
 
 
 def test_links_writes_a_layer_even_if_nobody_hears(rxcore_json):
