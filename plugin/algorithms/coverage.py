@@ -16,13 +16,19 @@ from . import shared
 from .base import Algorithm, Values
 from .parameters import POINTS, Parameter, advanced, declared, option, vector_output
 
+_ERRORS = {
+    "RMSE_DB": "Held-out RMS error (dB)",
+    "EXPECTED_RMSE_DB": "Expected RMS error over the map (dB)",
+    "PLANNED_RMSE_DB": "RMS error of planned masts (dB)",
+}
+
 
 class Simulate(Algorithm):
     """Ray-traces the coverage of transmitters among buildings, with no readings.
 
     It follows direct paths, reflections, diffraction over roofs and round corners, and diffuse
-    scattering. Several transmitters also give the best server and SINR. If you have readings,
-    “Predict coverage” is far closer to the truth.
+    scattering. Several transmitters also give the best server and SINR. “Predict coverage” is
+    closer to the truth, even with no readings.
     """
 
     command, title, section = "simulate", "Simulate coverage", "Coverage"
@@ -61,6 +67,8 @@ class Predict(Simulate):
     readings' own quantity, such as RSRP, so it needs no transmit power. It comes with its
     uncertainty, and with its error on readings from parts of the area that were held out.
 
+    With no readings it gives the pre-trained map, also with its uncertainty.
+
     For tens of kilometres over hills, choose the method p1812 or itm. Those need no readings.
 
     Save the fitted model to use it in “Suggest measurement points”.
@@ -95,13 +103,16 @@ class Predict(Simulate):
 
     def initAlgorithm(self, configuration: Values | None = None) -> None:
         super().initAlgorithm(configuration)
-        self.addOutput(QgsProcessingOutputNumber("RMSE_DB", "Held-out RMS error (dB)"))
+        for name, label in _ERRORS.items():
+            self.addOutput(QgsProcessingOutputNumber(name, label))
 
     def execute(
         self, values: Values, context: QgsProcessingContext, feedback: QgsProcessingFeedback
     ) -> tuple[Event, Values]:
         result, outputs = super().execute(values, context, feedback)
-        return result, {**outputs, "RMSE_DB": (result["held_out"] or {}).get("rmse_db")}
+        held_out, planned = ((result[key] or {}).get("rmse_db") for key in ("held_out", "planned"))
+        errors = {"RMSE_DB": held_out, "PLANNED_RMSE_DB": planned}
+        return result, {**outputs, **errors, "EXPECTED_RMSE_DB": result["expected_db"]}
 
 
 class Evaluate(Algorithm):

@@ -50,11 +50,14 @@ class Link(Algorithm):
 
     Give either a fitted model that “Predict coverage” has saved, or the layers themselves. Readings
     are optional. For tens of kilometres over hills, the methods p1812 and itm are the quickest.
+
+    Transmitters beside a fitted model replace its site table, and keep its calibration.
     """
 
     command, title, section = "link", "Link profile and budget", "Planning"
 
     def declare(self) -> list[Parameter]:
+        sites = shared.transmitters(optional=True, help_text=shared.REPLACES_SITES)
         uplink = "uplink_bandwidth_mhz", "mast_noise_figure_db", "mast_sensitivity_dbm"
         return [
             option(
@@ -74,7 +77,7 @@ class Link(Algorithm):
             ),
             shared.saved_model(optional=True),
             *_with_terrain_in_view(shared.scene()),
-            *(each for each in shared.transmitters(optional=True) if each.name() != "TX"),
+            *(each for each in sites if each.name() != "TX"),
             *shared.readings(optional=True),
             declared(
                 "method",

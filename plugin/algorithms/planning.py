@@ -96,7 +96,7 @@ class Suggest(Algorithm):
             declared("count"),
             layer("streets", LINES),
             declared("bounds"),
-            *advanced(declared("tx")),
+            *shared.transmitters(optional=True, help_text=shared.REPLACES_SITES),
             vector_output("OUTPUT", "Suggested points", "The most useful first.", POINTS),
         ]
 

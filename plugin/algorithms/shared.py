@@ -14,6 +14,7 @@ from .parameters import ANY_VECTOR, POLYGONS, Parameter, advanced, declared, lay
 
 MODEL_FILES = "Fitted models (*.rxmodel)"
 WEIGHT_FILES = "Network weights (*.safetensors)"
+REPLACES_SITES = "The site table. Beside a fitted model, it replaces the model's own."
 
 
 def scene() -> list[Parameter]:

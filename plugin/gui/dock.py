@@ -21,7 +21,7 @@ from qgis.PyQt.QtWidgets import (
 )
 
 from ..algorithms.provider import algorithm_named
-from ..bundle import METHODS, NAME, PROVIDER_ID
+from ..bundle import NAME, PROVIDER_ID
 from ..engine import settings
 from ..layers import results
 from . import choices
@@ -159,9 +159,10 @@ class Dock(QgsDockWidget):
         files = {
             "OUTPUT": "coverage.tif",
             "SITES": "transmitters.gpkg",
-            "RESIDUALS": "residuals.gpkg",
             "SAVE_MODEL": MODEL_FILE,
         }
+        if "MEASUREMENTS" in values:
+            files["RESIDUALS"] = "residuals.gpkg"
 
         def show(outcome: Outcome) -> None:
             self._bring_into_view(Run.add(title, outcome).shown)
@@ -361,6 +362,6 @@ class Dock(QgsDockWidget):
 
 
 def _command(values: dict[str, Any]) -> str:
-    """With no readings, simulate, unless a long-range model is chosen."""
-    is_long_range = METHODS.get(values.get("METHOD", ""), {}).get("module") == "long_range"
-    return "predict" if "MEASUREMENTS" in values or is_long_range else "simulate"
+    """With no readings to shift it, the method `simulation` is the ray tracer alone."""
+    is_raw = values.get("METHOD") == "simulation" and "MEASUREMENTS" not in values
+    return "simulate" if is_raw else "predict"

@@ -85,7 +85,7 @@ class Form(QWidget):
         self._add(form, "Names", "TX", self.only)
         form.addRow(self.planned)
         form.addRow(heading("Readings"))
-        none = "None: simulate only"
+        none = "None: predict with no readings"
         self._add_picker(form, "MEASUREMENTS", _POINTS_OR_TABLE, none, self.import_log)
         self._add(form, "Power field", "POWER_FIELD", self._list("POWER_FIELD", {}))
         form.addRow(heading("Coverage map"))
@@ -156,6 +156,8 @@ class Form(QWidget):
         for key, box in self.numbers.items():
             is_off = box.specialValueText() and box.value() == box.minimum()
             values[key] = None if is_off else box.value()
+        if not self.numbers["THRESHOLD"].isEnabled():
+            values["THRESHOLD"] = None
         values["TX"] = self.only.text().strip()
         if values["BOUNDS"]:
             values["BOUNDS"] = self.view()
@@ -195,8 +197,10 @@ class Form(QWidget):
             number = float(choices.saved(key) or spin.clearValue())
             if spin.value() != number:  # Setting it again would disturb someone who is typing.
                 spin.setValue(number)
-        for needs_readings in (self.lists["QUANTITY"], self.numbers["THRESHOLD"]):
-            needs_readings.setEnabled(self.layer("MEASUREMENTS") is not None)
+        has_readings = self.layer("MEASUREMENTS") is not None
+        self.lists["QUANTITY"].setEnabled(has_readings)
+        is_pre_trained = self.lists["METHOD"].currentData() == OPTIONS["method"]["default"]
+        self.numbers["THRESHOLD"].setEnabled(has_readings or is_pre_trained)
         if self.only.text() != (choices.saved("TX") or ""):
             self.only.setText(choices.saved("TX"))
         planned = choices.planned_layer()

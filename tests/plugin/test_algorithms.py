@@ -157,6 +157,16 @@ def test_suggest_keeps_to_the_streets(run, predicted, town, memory_layer, projec
     assert [one[layer.labeling().settings().fieldName] for one in layer.getFeatures()] == [1, 2, 3]
 
 
+def test_a_fitted_model_takes_another_site_table(run, predicted, town, memory_layer):
+    fields = "tx_id:string", "height_m:double", "frequency_mhz:double"
+    row = town.point(60, 100), "new", 20.0, 1800.0
+    masts = memory_layer("plan", "Point", "&field=".join(fields), [row])
+    values = {"MODEL": predicted["SAVE_MODEL"], "TRANSMITTERS": masts, "TX": "new"}
+    assert (
+        "these 2 points" in run("suggest", **values, COUNT=2, OUTPUT="TEMPORARY_OUTPUT")["SUMMARY"]
+    )
+
+
 def test_contours_and_zone_statistics(predicted, town, memory_layer, project):
     boxes = [(town.box(20, 100, 20), "at the mast"), (town.box(100, 10, 10), "far off")]
     values = {

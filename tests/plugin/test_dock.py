@@ -50,11 +50,11 @@ def test_layers_are_preselected_and_a_choice_is_kept(town, dock, project, memory
     assert chosen == [town.buildings, town.masts, town.walk]
     assert dock.run_button.text() == "Predict"
 
-    pick(dock.form.pickers["MEASUREMENTS"], "None: simulate only")
+    pick(dock.form.pickers["MEASUREMENTS"], "None: predict with no readings")
     project.addMapLayer(memory_layer("second walk", "Point", "rsrp:double", []))
     project.removeMapLayer(town.buildings)
     wait()
-    assert dock.run_button.text() == "Simulate"
+    assert dock.form.layer("MEASUREMENTS") is None
     assert dock.form.layer("BUILDINGS") is None
 
 
@@ -117,8 +117,27 @@ def test_runs_accumulate_and_survive_moving_the_project(
     )
 
 
+def test_with_no_readings_the_map_is_the_pre_trained_one_unless_the_tracer_is_chosen(
+    town, dock, finish
+):
+    pick(dock.form.pickers["MEASUREMENTS"], "None: predict with no readings")
+    dock.form.numbers["RESOLUTION"].setValue(8)
+    dock.form.numbers["THRESHOLD"].setValue(-90)
+    assert dock.run_button.text() == "Predict"
+    finish(dock.run_button.click)
+    run = Run.all()[0]
+    assert {"Uncertainty", "SINR"} < {view.name() for view in run.views}
+    assert run.outcome.result["map"]["threshold_dbm"] == -90 and not run.nodes("residuals")
+    assert "pre-trained map" in dock.results.summary.text()
+
+    pick(dock.form.lists["METHOD"], "simulation")
+    assert dock.run_button.text() == "Simulate" and "THRESHOLD" not in dock.form.values()
+    finish(dock.run_button.click)
+    assert Run.all()[0].group.name() == "Simulation 1"
+
+
 def test_a_long_range_model_maps_with_no_readings(town, dock, finish):
-    pick(dock.form.pickers["MEASUREMENTS"], "None: simulate only")
+    pick(dock.form.pickers["MEASUREMENTS"], "None: predict with no readings")
     pick(dock.form.lists["METHOD"], "p1812")
     assert dock.run_button.text() == "Predict"
     finish(dock.run_button.click)
