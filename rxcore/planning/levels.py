@@ -37,8 +37,6 @@ _LEARNED = ("transfer", "paper")  # The modules whose methods correct the tracer
 _UNMAPPED_DB, _UNMAPPED_HEIGHT_M = 6.0, 10.0
 # The weakest readings are a low quantile, not the minimum, so that a stray one does not count.
 _WEAKEST_QUANTILE = 0.05
-# Noise adds 1.3 dB to a reading 6 dB above the floor.
-_NEAR_FLOOR_DB = 6.0
 # Fading seldom takes a reading this far down, so a floor neither lifts nor drops those above it.
 _CLEAR_OF_FLOOR_DB = 10.0
 _FEWEST_READINGS, _MOST_READINGS = 5, 300  # For an offset. More would only cost time.
@@ -101,21 +99,15 @@ class Level:
     def floor_dbm(self) -> float:
         """The level at and below which a learned fit may follow the receiver, and not the power.
 
-        It is near the fitted noise floor, or else at the weakest readings: the transmitter's own,
-        or all if it has none.
+        It is at the weakest readings: the transmitter's own, or all if it has none. `transfer` has
+        none, since it models the receiver apart from its map.
         """
         readings, tx_id = self.task.readings, self.transmitter.tx_id
-        if not readings or not self.learns:
+        if not readings or not self.learns or self.method == "transfer":
             return -math.inf
         ids = [tx_id] if tx_id in readings else list(readings)
         rx_dbm = np.concatenate([readings[each].rx_dbm for each in ids])
-        weakest_dbm = float(np.quantile(rx_dbm, _WEAKEST_QUANTILE))
-        return max(weakest_dbm, self._noise_floor_dbm + _NEAR_FLOOR_DB)
-
-    @property
-    def _noise_floor_dbm(self) -> float:
-        found = self.predictors[self.transmitter.tx_id].calibration()
-        return found.get("noise_floor_dbm", -math.inf)
+        return float(np.quantile(rx_dbm, _WEAKEST_QUANTILE))
 
     def terms(self) -> Terms:
         """Return the model's own level at its own height, and at another the reference's there.
@@ -162,12 +154,11 @@ class Level:
         gain_db = antenna_dbi - free_db - excess_db
         rest_db = level_dbm - gain_db
         offset_db = self.offset_db() if self.learns or math.isnan(rest_db) else rest_db
-        is_weak = level_dbm <= self.floor_dbm
-        if is_weak or math.isfinite(self._noise_floor_dbm):
+        if level_dbm <= self.floor_dbm:
             # The floor raises the calibration too, and hides the fading.
             clear_db, spread_db = self._offset_clear_of_floor()
             offset_db = clear_db if clear_db < offset_db else offset_db
-            if is_weak and offset_db < rest_db:
+            if offset_db < rest_db:
                 std_db = spread_db if spread_db > std_db else std_db
                 return Terms(gain_db + offset_db, std_db, *path, 0.0, offset_db, level_dbm)
         return Terms(

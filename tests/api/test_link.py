@@ -124,14 +124,27 @@ def test_a_drone_has_free_space_and_the_calibration(scene, method):
     assert drone.obstacles.empty and "The level at 150 m" in drone.summary
 
 
-@pytest.mark.parametrize("method", ["transfer", "simulation+knn"])
-def test_below_the_receivers_floor_the_budget_has_the_power_that_arrives(method):
+def floored(method):
+    """Return a model of a log whose far half is flat, its places, and their true levels."""
     truth = plain("simulation", power_dbm=-10)
     log = pd.DataFrame({"tx_id": "a", **town.lon_lat(np.geomspace(100, 9000, 90), np.zeros(90))})
     true_dbm = truth.predict_at(log).rx_dbm.to_numpy()
     floor_dbm = true_dbm[45]
     noisy_dbm = true_dbm + np.random.default_rng(0).normal(0, 1, 90)
     model = plain(method, log.assign(rssi=np.maximum(noisy_dbm, floor_dbm)), power_dbm=-10)
+    return model, log, true_dbm
+
+
+def test_below_the_receivers_floor_the_default_map_is_the_budgets_level():
+    model, log, true_dbm = floored("transfer")
+    far = rxcore.link(model, "a", log.lon[85], log.lat[85])
+    assert far.rx_dbm == pytest.approx(model.predict_at(log).rx_dbm[85], abs=1e-3)
+    assert "floor" not in far.summary and model.log_limits() == {"a": ["noise floor"]}
+    assert far.rx_dbm < (true_dbm[45] + true_dbm[85]) / 2
+
+
+def test_below_the_receivers_floor_the_budget_has_the_power_that_arrives():
+    model, log, true_dbm = floored("simulation+knn")
     mapped_dbm = model.predict_at(log).rx_dbm
     near, far = (rxcore.link(model, "a", log.lon[row], log.lat[row]) for row in (5, 85))
     assert near.rx_dbm == pytest.approx(mapped_dbm[5], abs=1e-3) and "floor" not in near.summary
