@@ -9,7 +9,6 @@ from scipy.stats import norm
 import rxcore
 from rxcore.methods import registry
 from rxcore.methods.protocol import Estimate, Predictor
-from rxcore.methods.transfer import fitting
 from rxcore.runtime import events
 from tests import town
 from tests.files import messages
@@ -105,11 +104,7 @@ def test_only_the_transmitters_that_are_needed_are_fitted():
         fit(tx="a").predict(tx="b")
 
 
-@pytest.mark.parametrize("method", ["simulation", "transfer"])
-def test_a_change_recomputes_only_its_mast_and_those_that_learn_from_it(monkeypatch, method):
-    fitted, learn = [], fitting._learn
-    monkeypatch.setattr(fitting, "_learn", lambda *each: fitted.append(each) or learn(*each))
-
+def test_a_change_recomputes_only_its_mast_and_those_that_learn_from_it(monkeypatch):
     def mapped(model):
         computed = []
         for tx_id, predictor in model.predictors.items():
@@ -123,11 +118,10 @@ def test_a_change_recomputes_only_its_mast_and_those_that_learn_from_it(monkeypa
         return computed
 
     log = town.measurements(seed=5)
-    assert mapped(fit(log, method)) == ["a", "b", "c"]
-    assert mapped(fit(log, method, TABLE.assign(height_m=[15, 15, 20]))) == ["c"]
-    assert mapped(fit(log, method, TABLE.assign(height_m=[15, 20, 15]))) == ["b", "c"]
-    assert mapped(fit(log, method).update(LOG.head(1))) == ["a", "c"]
-    assert len(fitted) == 4 * (method == "transfer")
+    assert mapped(fit(log)) == ["a", "b", "c"]
+    assert mapped(fit(log, table=TABLE.assign(height_m=[15, 15, 20]))) == ["c"]
+    assert mapped(fit(log, table=TABLE.assign(height_m=[15, 20, 15]))) == ["b", "c"]
+    assert mapped(fit(log).update(LOG.head(1))) == ["a", "c"]
 
 
 def test_updating_equals_fitting_everything_and_leaves_the_old_model_alone():

@@ -8,8 +8,7 @@ import pytest
 
 import rxcore
 from rxcore.learning.network import SHIPPED_WEIGHTS
-from rxcore.methods import paper, registry
-from rxcore.methods.transfer import fitting
+from rxcore.methods import paper, registry, transfer
 from rxcore.runtime import events
 from rxcore.runtime.options import METHODS
 from tests import town
@@ -51,18 +50,19 @@ def test_predictions_change_only_with_the_methods_version(path):
 
 @pytest.mark.parametrize("name", ["format_2_transfer", "format_2_paper"])
 def test_a_fit_of_the_same_version_is_restored_with_no_training(monkeypatch, name):
-    monkeypatch.setattr(fitting, "_learn", pytest.fail)
+    monkeypatch.setattr(transfer, "METHOD", transfer.METHOD._replace(fit=pytest.fail))
     monkeypatch.setattr(paper, "fit", pytest.fail)
     model, said = load(name)
     assert model.predictors["a"].state() and not said
 
 
-def test_a_new_version_of_the_method_fits_again_and_says_so(monkeypatch, empty_cache):
-    fitted, learn = [], fitting._learn
-    monkeypatch.setattr(fitting, "_learn", lambda *each: fitted.append(each) or learn(*each))
+def test_a_new_version_of_the_method_fits_again_and_says_so(monkeypatch):
+    fitted, method = [], transfer.METHOD
+    counting = method._replace(fit=lambda task: fitted.append(task) or method.fit(task))
+    monkeypatch.setattr(transfer, "METHOD", counting)
     _, said = load("format_1_transfer")
     assert "version 1 of transfer, which is now at version" in said[0] and "fitted again" in said[0]
-    assert len(fitted) == 2
+    assert [list(task.readings) for task in fitted] == [["a", "b"]]
 
 
 def test_a_hybrids_version_rises_with_either_part(monkeypatch):
