@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from rxcore.geometry.environment import Environment
 from rxcore.geometry.grid import Floats, Grid, Windows
+from rxcore.learning.clutter import added_to_ground_db, built_share, clutter_loss_db
 from rxcore.propagation.atmosphere import air_db_per_m
 from rxcore.propagation.tiled_field import TiledField
 from rxcore.propagation.tracer import clusters, obstruction, path_gain
@@ -27,14 +28,19 @@ from rxcore.runtime.fingerprints import fingerprint
 from rxcore.runtime.threads import on_all_cores
 
 WIDE_M = LATTICE_M  # The network reads the tracer's own nodes.
-WIDE_CHANNELS = 28
+WIDE_CHANNELS = 32
 # Losses beyond free space are clipped here, since scatter that no map shows fills deeper shadows.
 # They are divided by the scale to be of order one.
 DEEPEST_DB, SCALE_DB = 70.0, 20.0
 # The roofs within this distance decide whether a mast is above the skyline.
 _NEIGHBOURHOOD_M = 100.0
-# Pre-training saw no longer paths. Beyond them, lengths are clipped and the baseline does the rest.
+# Lengths are clipped where the rays end. Beyond that, the losses of the ground and the clutter
+# tell the range.
 _FARTHEST_M = 3000.0
+# The slope before a receiver is that to the mean ground at these shares of the way to the mast.
+_SLOPE_SHARES = (0.15, 0.35)
+# Inputs are clipped to what pre-training spans.
+FREQUENCIES_MHZ, MAST_HEIGHTS_M, RX_HEIGHTS_M = (140.0, 65000.0), (1.0, 300.0), (1.0, 150.0)
 # The features of so many nodes a side stay in the processor's cache.
 _BLOCK_NODES = 144
 _TINY = 1e-37  # Just above the least number of single precision.
@@ -46,6 +52,7 @@ class Site:
 
     The network gives the gain over a baseline: free space, less the loss of the bare ground and of
     the air. So it learns clutter alone, and the physics carries a map to the horizon and beyond.
+    Where nothing is mapped, that clutter is the ordinary one of `learning.clutter`.
     """
 
     environment: Environment
@@ -90,6 +97,27 @@ class Site:
         east, north = self.offset_m(x, y)
         air_db = air_db_per_m(self.mast.frequency_mhz) * np.sqrt(east**2 + north**2)
         return _decibels(ground_gain) - air_db
+
+    def effective_height_m(self, x: Floats, y: Floats) -> Floats | float:
+        """Return the antenna's height over the extended slope of the ground before receivers.
+
+        That is the effective height of Lee's point-to-point model. It is at least the mast's own
+        height here, since the baseline holds the loss behind a hill.
+        """
+        mast, terrain = self.mast, self.environment.terrain
+        if terrain is None:
+            return mast.height_m
+        before_m = [terrain.at(x + s * (mast.x - x), y + s * (mast.y - y)) for s in _SLOPE_SHARES]
+        ground_m = terrain.at(x, y)
+        at_mast_m = ground_m + (np.mean(before_m, axis=0) - ground_m) / np.mean(_SLOPE_SHARES)
+        return mast.height_m + np.maximum(terrain.at(mast.x, mast.y) - at_mast_m, 0)
+
+    def clutter_loss_db(self, x: Floats, y: Floats) -> Floats:
+        """Return the median loss of ordinary clutter, for the mast's effective height."""
+        range_m, height_m = np.hypot(*self.offset_m(x, y)), self.effective_height_m(x, y)
+        return clutter_loss_db(
+            self.mast.frequency_mhz, range_m, height_m, self.settings.rx_height_m
+        )
 
     def _excess_over(self, grid: Grid) -> Floats:
         x, y = grid.axes()
@@ -193,6 +221,7 @@ class Site:
     ) -> list[Any]:
         mast, terrain = self.mast, self.environment.terrain
         paths, blocked = np.moveaxis(paths, -1, 0).copy(), np.moveaxis(blocked, -1, 0).copy()
+        paths[np.isnan(paths)] = 0  # A reflection can be undefined at millimetre waves.
         east, north = self.offset_m(x, y)
         range_m = np.maximum(np.sqrt(east**2 + north**2), 1.0)
         east, north = east / range_m, north / range_m
@@ -210,6 +239,7 @@ class Site:
             terrain.at(x + step_m * east, y + step_m * north) if terrain else 0
             for step_m in (15, -15)
         )
+        bare_db = _decibels(blocked[obstruction.GROUND_GAIN])
         return [
             outdoors,
             np.log1p(height_m) / 2,
@@ -218,7 +248,6 @@ class Site:
             *_scaled(
                 _decibels(blocked[: obstruction.GROUND_GAIN] / blocked[obstruction.GROUND_GAIN])
             ),
-            0,  # The loss at a ridge, which the shipped weights read and the baseline now holds.
             *np.log1p(np.minimum(blocked[obstruction.THROUGH_M :], _FARTHEST_M)) / 3,
             np.log10(np.minimum(range_m, _FARTHEST_M) / 200),
             np.arcsinh(20 * self.drop_m(x, y) / range_m) / 2,
@@ -228,10 +257,15 @@ class Site:
             outdoors * (leaving_east * east + leaving_north * north),
             outdoors * (leaving_east * north - leaving_north * east),
             outdoors * np.arcsinh(20 * leaving_down) / 2,
-            np.log10(mast.frequency_mhz / 2500),
-            np.log10(max(mast.height_m, 1.0) / 15),
+            np.log10(np.clip(mast.frequency_mhz, *FREQUENCIES_MHZ) / 2500),
+            np.log10(np.clip(mast.height_m, *MAST_HEIGHTS_M) / 15),
             np.arcsinh((mast.height_m - self._skyline_m) / 5) / 2,
             terrain is not None,
+            np.log10(np.clip(self.settings.rx_height_m, *RX_HEIGHTS_M) / 1.5),
+            _scaled(bare_db),
+            _scaled(_decibels(blocked[obstruction.RIDGE_GAIN])),
+            2 * np.sqrt(built_share(self.environment.buildings, x, y)),
+            -added_to_ground_db(self.clutter_loss_db(x, y), -bare_db) / SCALE_DB,
             ground_db,
         ]
 

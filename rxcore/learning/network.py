@@ -24,9 +24,11 @@ WIDTH = 32  # Trades capacity against the time of a map.
 _DILATIONS = (1, 2, 4, 1)  # 8 nodes of 4 m to each side: the paper's 65 m.
 _DETAILS = 4
 _MAX_DETAIL_DB = 8.0  # A soft limit, so that the level is left to the wide branch and the fit.
+# The first released layout of input channels: their number, and the one that is no longer there.
+_FIRST_CHANNELS, _FIRST_RIDGE_CHANNEL = 28, 11
 
 # The head's outputs at a node:
-#   MEAN       the expected path gain over free space, in units of SCALE_DB
+#   MEAN       the expected path gain over the baseline, in units of SCALE_DB
 #   LOG_SCALE  the log of a factor on the standard deviation of MEAN's error
 #   REFERENCE  the level that is subtracted from the local branch's input
 #   DEPARTURE  the mean direction of departure: along the bearing, right, and asinh(20 down) / 2
@@ -35,6 +37,7 @@ _MAX_DETAIL_DB = 8.0  # A soft limit, so that the level is left to the wide bran
 MEAN, LOG_SCALE, REFERENCE = 0, 1, 2
 DEPARTURE, MODES, GATES = slice(3, 6), slice(6, 12), slice(12, 12 + _DETAILS)
 OUTPUTS = GATES.stop
+MAX_LOG_SCALE = 0.7  # `LOG_SCALE` is clipped to this, so the factor lies between 0.5 and 2.
 
 
 class Network(nn.Module):
@@ -104,9 +107,22 @@ def load_network(weights: bytes | None = None) -> Network:
     with torch.device("meta"):
         network = Network()
     try:
-        network.load_state_dict(
-            load(SHIPPED_WEIGHTS.read_bytes() if weights is None else weights), assign=True
-        )
+        state = load(SHIPPED_WEIGHTS.read_bytes() if weights is None else weights)
+        network.load_state_dict(_upgraded(state), assign=True)
     except (RuntimeError, SafetensorError) as error:
         raise InputError("The --weights are not weights that `rxcore pretrain` wrote.") from error
     return network.eval().requires_grad_(False)
+
+
+def _upgraded(state: dict[str, Tensor]) -> dict[str, Tensor]:
+    """Adapt weights for the first layout of channels, which stored models may hold.
+
+    Their channel for a ridge's loss is dropped, since the baseline holds that loss. They give the
+    channels that were added no weight.
+    """
+    stem = state.get("stem.0.weight")
+    if stem is None or stem.shape[1:] != (_FIRST_CHANNELS, 1, 1):
+        return state
+    kept = torch.cat([stem[:, :_FIRST_RIDGE_CHANNEL], stem[:, _FIRST_RIDGE_CHANNEL + 1 :]], dim=1)
+    added = WIDE_CHANNELS - kept.shape[1]
+    return state | {"stem.0.weight": nn.functional.pad(kept, (0, 0, 0, 0, 0, added))}

@@ -5,20 +5,23 @@ from __future__ import annotations
 import json
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import joblib
 import numpy as np
 import torch
+from numpy.random import Generator
 from safetensors.torch import save
 from torch import Tensor
 
 from rxcore.geometry.environment import Environment
 from rxcore.learning import network as outputs
 from rxcore.learning.devices import torch_device
-from rxcore.learning.examples import MASTS_PER_TOWN, town_examples
+from rxcore.learning.examples import MASTS_PER_TOWN, WINDOWS, town_examples
 from rxcore.learning.features import SCALE_DB
 from rxcore.learning.network import Network
+from rxcore.learning.world_gain import Clutter, WorldPaths, departure, path_gain_db, shadowing_db
 from rxcore.propagation.tracer.simulation import warm_up
 from rxcore.runtime.events import progress, track
 from rxcore.runtime.version import __version__
@@ -26,10 +29,14 @@ from rxcore.runtime.version import __version__
 Batch = dict[str, Tensor]
 
 _HELD_OUT_SHARE = 0.05
-_BATCH = 8
+_BATCH, _BATCH_WINDOWS = 8, 3  # The examples of a step, and the windows taken from each.
 _LEARNING_RATE = 3e-3
 # The marginal likelihood costs O(n^3), so it is taken over this many readings of an example.
-_GP_READINGS = 160
+_GP_READINGS = 128
+# Larger errors count linearly, so that a clear path is not pulled down by the few that are blocked.
+_HUBER_DB = 4.0
+_FADING_DB = 1.0, 3.5
+_OFFSET_VARIANCE = 1.0  # Of an example's level, in units of SCALE_DB: as good as unknown.
 _LENGTHS_M = (15.0, 60.0, 250.0)  # The length scales of `transfer`'s kernel.
 
 
@@ -78,7 +85,6 @@ def train(examples: Batch, steps: int, seed: int, device: torch.device) -> Netwo
         torch.manual_seed(seed)
         network = Network().to(device)
     rng = np.random.default_rng(seed)
-    examples = {name: values.to(device) for name, values in examples.items()}
     log_variances = torch.full((len(_LENGTHS_M) + 1,), -4.0, device=device, requires_grad=True)
     parameters = [*network.parameters(), log_variances]
     optimiser = torch.optim.AdamW(network.parameters(), weight_decay=0.05)
@@ -90,8 +96,7 @@ def train(examples: Batch, steps: int, seed: int, device: torch.device) -> Netwo
                 * min((step + 1) / min(200, steps / 4), 1)
                 * math.cos(step / steps * math.pi / 2) ** 2
             )
-        rows = torch.as_tensor(rng.integers(len(examples["wide"]), size=_BATCH), device=device)
-        batch = {name: values[rows] for name, values in examples.items()}
+        batch = {name: values.to(device) for name, values in _draw(examples, rng).items()}
         gp_rows = torch.as_tensor(
             rng.permutation(batch["excess"][0].numel())[:_GP_READINGS], device=device
         )
@@ -104,12 +109,44 @@ def train(examples: Batch, steps: int, seed: int, device: torch.device) -> Netwo
     return network.cpu().eval()
 
 
+def _draw(examples: Batch, rng: Generator) -> Batch:
+    """Return random windows of random examples, with their targets."""
+    rows = torch.as_tensor(rng.integers(len(examples["wide"]), size=(_BATCH, 1)))
+    windows = torch.as_tensor(rng.random((_BATCH, WINDOWS)).argsort()[:, :_BATCH_WINDOWS])
+    return _with_targets({name: values[rows, windows] for name, values in examples.items()}, rng)
+
+
+def _with_targets(batch: Batch, rng: Generator) -> Batch:
+    """Add the `excess` gain among typical clutter, and a `reading` in a world that is drawn anew.
+
+    The draws have zero mean, so the first trains the network's mean with less noise. The second
+    trains what it says of its error.
+    """
+    found: dict[str, list[Any]] = {"excess": [], "reading": [], "departure": []}
+    for example in zip(batch["paths"], batch["baseline_db"], batch["position_m"], strict=True):
+        fields, baseline_db, position_m = (each.numpy() for each in example)
+        paths = WorldPaths(*np.moveaxis(fields, -1, 0))
+        reading_db = path_gain_db(paths, Clutter.draw(rng))
+        reading_db += shadowing_db(paths, position_m[..., 0], position_m[..., 1], rng)
+        reading_db += rng.normal(0, rng.uniform(*_FADING_DB), reading_db.shape)
+        along, right, down = departure(paths)
+        found["excess"].append((path_gain_db(paths, Clutter()) - baseline_db) / SCALE_DB)
+        found["reading"].append((reading_db - baseline_db) / SCALE_DB)
+        found["departure"].append(np.stack([along, right, np.arcsinh(20 * down) / 2], -1))
+    return batch | {name: torch.tensor(np.array(each, "f4")) for name, each in found.items()}
+
+
 @torch.no_grad()
 def errors_db(network: Network, examples: Batch) -> dict[str, float]:
-    """Return the RMS error of the network and of the raw simulation, each given the best offset."""
+    """Return the RMS error of the network and of the raw simulation, each given the best offset.
+
+    It is that from the gain among typical clutter, so it holds no fading or unmapped shadowing.
+    """
+    rng = np.random.default_rng(0)
     errors: dict[str, list[Tensor]] = {"network": [], "simulation": []}
     for start in range(0, len(examples["wide"]), _BATCH):
         batch = {name: values[start : start + _BATCH] for name, values in examples.items()}
+        batch = _with_targets(batch, rng)
         found, detail = _predict(network, batch)
         truth = batch["excess"].flatten(1)
         errors["network"].append((found[..., outputs.MEAN] + detail - truth).var(1))
@@ -142,22 +179,22 @@ def _interpolate(nodes: Tensor, rows: Tensor, columns: Tensor) -> Tensor:
 def _loss(network: Network, batch: Batch, gp_rows: Tensor, log_variances: Tensor) -> Tensor:
     """Return a weighted sum of four losses. The weights are choices, which set their priority.
 
-    They are the log variance of the error within an example, its squared mean, the squared error of
-    the departure direction, and the negative log marginal likelihood.
+    They are Huber's loss of the wide branch, that of both branches, the squared error of the
+    departure direction, and the negative log marginal likelihood.
     """
     found, detail = _predict(network, batch)
-    error = batch["excess"].flatten(1) - found[..., outputs.MEAN]
-    level = error.mean(1, keepdim=True)
-    # A fit replaces the mean error by an offset, so the variance matters most. The local branch is
-    # trained on the wide one's centred error, and so adds nothing on average.
-    remainder = (error - level).detach() - detail
-    shape = error.var(1).log().mean() + remainder.square().mean(1).log().mean()
-    departure = (found[..., outputs.DEPARTURE] - batch["departure"].flatten(1, 2)).square().mean()
+    mean, excess = found[..., outputs.MEAN], batch["excess"].flatten(1)
+    huber = partial(torch.nn.functional.smooth_l1_loss, beta=_HUBER_DB / SCALE_DB)
+    # The local branch is trained on the wide one's centred error, and so adds nothing on average.
+    error = (excess - mean).detach()
+    gain_loss = huber(mean, excess) + huber(detail, error - error.mean(1, keepdim=True))
+    turned = (found[..., outputs.DEPARTURE] - batch["departure"].flatten(1, 2)).square().mean()
+    residual = (batch["reading"].flatten(1) - mean.detach())[:, gp_rows]
     position_m = batch["position_m"].flatten(1, 2)[:, gp_rows]
     gp_loss = _negative_log_marginal_likelihood(
-        error[:, gp_rows], found[:, gp_rows], position_m, log_variances
+        residual, found[:, gp_rows], position_m, log_variances
     )
-    return 0.5 * shape + 0.3 * level.square().mean() + 2 * departure + gp_loss
+    return 10 * gain_loss + 2 * turned + gp_loss
 
 
 def _negative_log_marginal_likelihood(
@@ -175,11 +212,14 @@ def _negative_log_marginal_likelihood(
         variance * torch.exp(-apart_m / length_m)
         for variance, length_m in zip(spatial, _LENGTHS_M, strict=True)
     )
-    std_scale = found[..., outputs.LOG_SCALE].clamp(-2, 2).exp()
+    limit = outputs.MAX_LOG_SCALE
+    std_scale = found[..., outputs.LOG_SCALE].clamp(-limit, limit).exp()
     log_range = torch.log10(position_m.norm(dim=-1, keepdim=True).clamp(min=10) / 200)
     modes = torch.cat([found[..., outputs.MODES], 0.3 * log_range], -1)
     covariance = (
-        spatial_covariance * std_scale[:, None] * std_scale[..., None] + modes @ modes.mT + 1
+        spatial_covariance * std_scale[:, None] * std_scale[..., None]
+        + modes @ modes.mT
+        + _OFFSET_VARIANCE
     )
     covariance = covariance + (noise + 1e-3) * torch.eye(error.shape[1], device=error.device)
     factor, _ = torch.linalg.cholesky_ex(covariance)

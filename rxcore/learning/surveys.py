@@ -10,7 +10,8 @@ from numpy.random import Generator
 from rxcore.geometry.environment import Environment
 from rxcore.geometry.grid import Bounds, Floats, Grid
 from rxcore.geometry.readings import Readings
-from rxcore.learning.worlds import world_gain
+from rxcore.learning.features import Site
+from rxcore.learning.world_gain import received_db
 from rxcore.propagation.tracer.settings import TraceSettings
 from rxcore.radio.transmitter import Transmitter
 
@@ -39,7 +40,7 @@ class GroundTruth:
         cls, world: Environment, transmitter: Transmitter, bounds: Bounds, rng: Generator
     ) -> GroundTruth:
         grid = Grid.aligned(bounds, _CELL_M)
-        gain_db, _ = world_gain(world, transmitter, TraceSettings(), grid, rng)
+        gain_db = received_db(Site(world, transmitter, TraceSettings()), grid, rng)
         outdoors = world.buildings.heights_m(grid) == 0
         return cls(grid, np.where(outdoors, gain_db + (transmitter.power_dbm or 0.0), np.nan))
 

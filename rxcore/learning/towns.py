@@ -135,8 +135,11 @@ def smooth_noise(rng: Generator, shape: tuple[int, int], cells: float) -> Floats
 
 
 def hills(rng: Generator, size_m: float, slope: float) -> Terrain:
-    """Return rolling ground centred on (0, 0), of about the given mean slope."""
-    grid = Grid.from_bounds((-size_m, -size_m, size_m, size_m), 20.0)
+    """Return rolling ground centred on (0, 0), of about the given mean slope.
+
+    Beyond a town's size, the hills grow with the ground that they cover.
+    """
+    grid = Grid.from_bounds((-size_m, -size_m, size_m, size_m), max(20.0, size_m / 100))
     relief = sum(
         cells * smooth_noise(rng, grid.shape, cells) for cells in (2.5, 6, rng.uniform(8, 25))
     )

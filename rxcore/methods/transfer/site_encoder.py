@@ -11,6 +11,7 @@ import numpy as np
 import torch
 
 from rxcore.geometry.grid import Floats, Grid, Integers, Windows
+from rxcore.learning import calibration
 from rxcore.learning.devices import torch_device
 from rxcore.learning.features import WIDE_M, Site
 from rxcore.learning.network import WIDTH, Network, halo
@@ -102,9 +103,9 @@ class SiteEncoder:
         return torch.cat([self.network.head(inputs[:, :WIDTH]).T, inputs.T[WIDTH:]]).numpy()
 
     def detail_db(self, local: Floats, reference: Floats, gates: Floats) -> Floats:
-        """Return the local branch's output for inputs of shape (9, points)."""
+        """Return the local branch's calibrated output for inputs of shape (9, points)."""
         inputs = map(torch.from_numpy, (local - reference, gates))
-        return self.network.detail_db(*inputs).numpy()
+        return calibration.COEFFICIENTS.detail * self.network.detail_db(*inputs).numpy()
 
     def links_at(self, x: Floats, y: Floats) -> LinkFeatures:
         """Return the wide branch's outputs, interpolated to points."""
