@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -44,6 +45,12 @@ class Readings:
         means = sums[["x", "y", "rx_dbm"]].to_numpy(dtype=float).T / total
         devices = sums.index.get_level_values(2).to_numpy(dtype=np.int64)
         return cls(means[0].copy(), means[1].copy(), means[2].copy(), total, devices)
+
+    @classmethod
+    def joined(cls, parts: Sequence[Readings]) -> Readings:
+        """Return the rows of all the parts, in order."""
+        columns = zip(*(vars(part).values() for part in parts), strict=True)
+        return cls(*map(np.concatenate, columns))
 
     def __len__(self) -> int:
         return len(self.x)

@@ -1,75 +1,67 @@
-"""Fitting and restoring a predictor for each transmitter of a task."""
+"""Fitting a task's whole network, and a predictor for each transmitter from that fit."""
 
 from __future__ import annotations
 
-import copy
-from collections.abc import Callable, Mapping
-from dataclasses import replace
-from functools import cache, partial
+from collections.abc import Mapping
+from functools import partial
 
 import numpy as np
-import torch
 
 from rxcore.geometry.environment import Environment
-from rxcore.geometry.grid import Grid
+from rxcore.geometry.grid import Floats, Grid
 from rxcore.geometry.readings import Readings
 from rxcore.learning.features import Site
-from rxcore.learning.network import load_network
+from rxcore.learning.network import Network, load_network
 from rxcore.methods.protocol import Predictor, Task
-from rxcore.methods.transfer.calibration import check_site_table
-from rxcore.methods.transfer.finetuning import DEFAULT_AUGMENTATION, fine_tune
-from rxcore.methods.transfer.gaussian_process import prior_stds
-from rxcore.methods.transfer.inference import InferredParameters
-from rxcore.methods.transfer.planned import PlannedPredictor, nearest
-from rxcore.methods.transfer.posterior import Posterior, fit_posterior
-from rxcore.methods.transfer.predictors import MeasuredPredictor
+from rxcore.methods.transfer.checks import report
+from rxcore.methods.transfer.learning import learn
+from rxcore.methods.transfer.link_features import LinkFeatures
+from rxcore.methods.transfer.network_fit import Field, NetworkFit
+from rxcore.methods.transfer.predictors import TransferPredictor
 from rxcore.methods.transfer.priors import Priors
 from rxcore.methods.transfer.site_encoder import SiteEncoder
-from rxcore.methods.transfer.training_set import TrainingSet
+from rxcore.methods.transfer.states import network_of, states_of
 from rxcore.propagation.tracer import simulation
+from rxcore.radio.link_budget import assumed_level_dbm
 from rxcore.radio.transmitter import Transmitter
 from rxcore.runtime import disk
 from rxcore.runtime.disk import Arrays
-from rxcore.runtime.events import note, track
 from rxcore.runtime.fingerprints import fingerprint
 from rxcore.runtime.threads import single_threaded_libraries
 
-# Bounds the network's work. It still leaves 40 cells for each point of a full training set.
-_MAX_CELLS = 100_000
 PRIORS = Priors()
 
 
 def fit(task: Task, priors: Priors = PRIORS) -> dict[str, Predictor]:
-    """Fit each measured transmitter alone, with caching. The others use their neighbours' fits."""
-    augmentation = task.augmentation or DEFAULT_AUGMENTATION
+    """Fit all measured transmitters together, with caching. A planned one adds no readings."""
+    states: dict[str, Arrays] = {}
+    if measured := task.measured:
+        inputs = task.environment, task.settings, task.weights, task.scale, task.seed
+        key = fingerprint(*inputs, measured, dict(task.readings), priors)
+        stored = disk.cached(key, partial(_learned, task, priors))
+        for name, values in stored.items():
+            number, _, part = name.partition(" ")
+            states.setdefault(measured[int(number)].tx_id, {})[part] = values
+        report(network_of(measured, states, priors))
+    return restore(task, states, priors)
 
-    def state_of(encoder: SiteEncoder, training: TrainingSet) -> Arrays:
-        mast, weights = (
-            encoder.site.transmitter,
-            [each.numpy() for each in encoder.network.parameters()],
+
+def restore(
+    task: Task, states: Mapping[str, Arrays], priors: Priors = PRIORS
+) -> dict[str, Predictor]:
+    """Return the predictors of any transmitters. Nothing is traced or solved until they predict."""
+    network, weights = network_of(task.measured, states, priors), load_network(task.weights)
+    rival_of = partial(_as_surveyed, task, weights, network)
+    levels_dbm = assumed_level_dbm(task.transmitters, task.measured, task.scale)
+    return {
+        mast.tx_id: TransferPredictor(
+            _encoder(task, weights, mast),
+            Field(network, mast, levels_dbm[mast.tx_id]),
+            states[mast.tx_id] if mast.tx_id in task.readings else {},
+            rival_of,
         )
-        key = fingerprint(encoder.site, mast, weights, training, priors, augmentation, task.seed)
-        state = disk.cached(
-            key, partial(_learn, encoder, training, priors, augmentation, task.seed)
-        )
-        if outliers := len(training) - len(state["rows"]):
-            places = f"{outliers} of {len(training)} places"
-            note(f"{mast.tx_id}: left out the readings at {places} as outliers.")
-        return state
-
-    predictors = _predictors(task, priors, state_of)
-    for predictor in predictors.values():
-        if isinstance(predictor, MeasuredPredictor):
-            check_site_table(predictor.posterior)
-    return predictors
-
-
-def restore(task: Task, states: Mapping[str, Arrays]) -> dict[str, Predictor]:
-    """Rebuild the predictors from their `state`."""
-    for state in filter(None, states.values()):
-        if state["variances"].shape != prior_stds(PRIORS).shape:  # Their kernel checks no index.
-            raise ValueError("A state needs one variance for each term of the covariance.")
-    return _predictors(task, PRIORS, lambda encoder, _: states[encoder.site.transmitter.tx_id])
+        for mast in task.transmitters
+    }
 
 
 def warm_up() -> None:
@@ -80,64 +72,26 @@ def warm_up() -> None:
     fit(Task(Environment(), (mast,), readings))[""].over(Grid(8.0, 56.0, 1.0, 8, 8))
 
 
-def _learn(
-    encoder: SiteEncoder, training: TrainingSet, priors: Priors, augmentation: int, seed: int
-) -> Arrays:
-    """Return the state: the tuned head, the inferred parameters and the rows of the inliers."""
-    rng = np.random.default_rng(seed)
-    posterior = fit_posterior(encoder.site.transmitter, priors, training, rng)
-    head = fine_tune(encoder, posterior, augmentation, rng).state_dict()
-    return {
-        **{f"head.{name}": values.numpy() for name, values in head.items()},
-        **{name: np.atleast_1d(value) for name, value in posterior.inferred._asdict().items()},
-        "rows": posterior.training.rows,
-    }
+def _encoder(task: Task, weights: Network, mast: Transmitter) -> SiteEncoder:
+    return SiteEncoder(Site(task.environment, mast, task.settings), weights, task.device)
+
+
+def _as_surveyed(task: Task, weights: Network, network: NetworkFit, number: int) -> Predictor:
+    mast = task.measured[number]
+    field = Field(network, mast, assumed_level_dbm([mast], task.measured, task.scale)[mast.tx_id])
+    rival_of = partial(_as_surveyed, task, weights, network)
+    return TransferPredictor(_encoder(task, weights, mast), field, {}, rival_of)
 
 
 @single_threaded_libraries()
-def _predictors(
-    task: Task, priors: Priors, state_of: Callable[[SiteEncoder, TrainingSet], Arrays]
-) -> dict[str, Predictor]:
-    network = load_network(task.weights)
-    encoders = {
-        tx.tx_id: SiteEncoder(Site(task.environment, tx, task.settings), network, task.device)
-        for tx in task.transmitters
-    }
-    measured = [tx for tx in task.transmitters if tx.tx_id in task.readings]
-    predictors: dict[str, Predictor] = {}
-    # Planned transmitters use the pre-trained head, so these posteriors are computed with it too.
-    neighbour_posteriors: dict[str, Callable[[], Posterior]] = {}
-    for mast in track(measured, "Fitting to the readings"):
-        encoder = encoders[mast.tx_id]
-        training = _training_set(encoder, task.readings[mast.tx_id], task.seed)
-        state = state_of(encoder, training)
-        inliers, encoder = training[np.isin(training.rows, state["rows"])], _tuned(encoder, state)
-        inferred = InferredParameters(
-            state["normals"], float(state["weakest_dbm"][0]), state["variances"]
-        )
-        neighbour_posteriors[mast.tx_id] = cache(
-            partial(Posterior, mast, priors, inliers, inferred)
-        )
-        inliers = replace(inliers, links=encoder.links_at(inliers.links.x, inliers.links.y))
-        predictors[mast.tx_id] = MeasuredPredictor(
-            encoder, Posterior(mast, priors, inliers, inferred), state
-        )
-    for mast in task.transmitters:
-        if mast.tx_id not in predictors:
-            neighbours = [neighbour_posteriors[other.tx_id]() for other in nearest(mast, measured)]
-            predictors[mast.tx_id] = PlannedPredictor(encoders[mast.tx_id], priors, neighbours)
-    return {tx_id: predictors[tx_id] for tx_id in encoders}
+def _learned(task: Task, priors: Priors) -> Arrays:
+    """Return all states as one set of arrays, whose names start with the antenna's number."""
+    weights, measured = load_network(task.weights), task.measured
 
+    def links_at(mast: Transmitter, x: Floats, y: Floats) -> LinkFeatures:
+        return _encoder(task, weights, mast).links_at(x, y)
 
-def _tuned(encoder: SiteEncoder, state: Arrays) -> SiteEncoder:
-    network = copy.deepcopy(encoder.network)
-    names = network.head.state_dict()
-    network.head.load_state_dict({name: torch.tensor(state[f"head.{name}"]) for name in names})
-    return replace(encoder, network=network)
-
-
-def _training_set(encoder: SiteEncoder, readings: Readings, seed: int) -> TrainingSet:
-    rows = np.sort(np.random.default_rng(seed).permutation(len(readings))[:_MAX_CELLS])
-    cells = readings[rows]
-    links = encoder.links_at(cells.x, cells.y)
-    return TrainingSet(links, cells.rx_dbm, cells.count, cells.device, rows).merged()
+    levels_dbm = assumed_level_dbm(measured, measured, task.scale)
+    network = learn(measured, task.readings, levels_dbm, links_at, priors, task.seed)
+    states = enumerate(states_of(network).values())
+    return {f"{number} {name}": values for number, state in states for name, values in state.items()}

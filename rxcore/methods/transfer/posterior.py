@@ -1,131 +1,131 @@
-"""The posterior predictive distribution of one transmitter: a GP, averaged over particles."""
+"""Gaussian process regression on the points of some antennas."""
 
 from __future__ import annotations
 
+from functools import partial
+
 import numpy as np
-from numpy.random import Generator
-from numpy.typing import NDArray
-from scipy import special
+import pandas as pd
+from scipy import linalg
+from scipy.spatial import KDTree
 
-from rxcore.geometry.grid import Floats
-from rxcore.methods.transfer import gaussian_process as gp
-from rxcore.methods.transfer.inference import InferredParameters, infer
-from rxcore.methods.transfer.link_features import LinkFeatures
-from rxcore.methods.transfer.particles import Particles
-from rxcore.methods.transfer.posterior_variance import PosteriorVariance
+from rxcore.geometry.grid import Floats, Integers
+from rxcore.methods.transfer import kernel
+from rxcore.methods.transfer.points import Places, Points
 from rxcore.methods.transfer.priors import Priors
-from rxcore.methods.transfer.training_set import TrainingSet
-from rxcore.radio.transmitter import Transmitter
+from rxcore.methods.transfer.variances import handset_covariance
+from rxcore.propagation.tiled_field import grouped
+from rxcore.runtime import memory
+from rxcore.runtime.fingerprints import fingerprint
 
-# SMC evaluates the likelihood thousands of times, at O(n^2) each, so it sees a thinned set. The
-# spacing keeps a long stop from outweighing the rest of the route.
-_MAX_SMC_POINTS, _SMC_SPACING_M = 300, 12.0
-# An outlier's leave-one-out error exceeds both of these. The limit in dB spares ordinary fading in
-# a log with very little noise.
-_OUTLIER_STDS, _OUTLIER_DB = 4.0, 15.0
-_OUTLIER_ROUNDS = 3  # Each round costs a whole fit.
-_PAIRS_PER_CHUNK = 1 << 19  # Bounds a cross-covariance to about 2 MB.
+# Trades the error of the predicted variance against time, which grows with the square of this.
+_SAMPLE_SIZE = 256
+# Squares are 128 m to 8 km wide. Smaller ones suit their sample better, but each is factorised.
+_SMALLEST_SQUARE_M, _DOUBLINGS = 128, 6
+# Another antenna's point says as much as one of the antenna's own that is this much farther away.
+_OTHERS_FARTHER = 2.0
+_PLACES_PER_CHUNK = 2048  # Keeps a cross-covariance in the processor's cache.
 
 
 class Posterior:
-    """GP regression of each particle's residuals r (Rasmussen and Williams, 2006, algorithm 2.1).
+    """Algorithm 2.1 of Rasmussen and Williams (2006), for residuals r with covariance K:
 
-        mean = m + offset + k' K^-1 r        variance = scale^2 (k(x, x) - k' K^-1 k)
+        mean = k' K^-1 r        variance = k(x, x) - k' K^-1 k
 
-    K is common to all particles, and `weights` holds K^-1 r for each.
+    `shares` weighs the handsets. The mean is that of the average one.
     """
 
-    def __init__(
-        self,
-        transmitter: Transmitter,
-        priors: Priors,
-        training: TrainingSet,
-        inferred: InferredParameters,
-    ) -> None:
-        self.training, self.inferred, self.variances = training, inferred, inferred.variances
-        self.particles = Particles(transmitter, priors, inferred.weakest_dbm, inferred.normals)
-        self.posterior_variance = PosteriorVariance(priors, training, self.variances)
-        self.latent_dbm = self.particles.latent(training.rx_dbm)
-        residual = self.latent_dbm - self.particles.mean_db(training.links)
-        self.offset_db = residual.mean(axis=1, keepdims=True).astype(np.float32)
-        self.residual_db = (residual - self.offset_db).astype(np.float32)
-        self.weights = self.posterior_variance.solve(self.residual_db)
-        handset_design = self.posterior_variance.handset_design
-        handset_db = (
-            priors.handset_db**2 * handset_design @ (handset_design.T @ self.weights.mean(axis=0))
-        )
-        self.handset_variance = float(handset_db.var())
+    def __init__(self, points: Points, variances: Floats, shares: Floats, priors: Priors) -> None:
+        self.points, self.variances, self._handsets = points, variances, (shares, priors)
+        self._key = fingerprint(points, variances, shares, priors)
+        self._level_db = float(points.residual_db.mean()) * bool(variances[kernel.TERMS.index("level")])
+        self._noise_db2 = points.noise_db2(variances[kernel.FADING]) + 0.01
+        self.weights = memory.cached(self._key, self._solve)
+        per_handset = np.bincount(points.device, self.weights, len(shares))
+        offsets_db = priors.handset_db**2 * (per_handset - shares * per_handset.sum())
+        spread_db2 = shares @ np.square(offsets_db - shares @ offsets_db)
+        # What a new reading has on top of the local mean.
+        self.scatter_db2 = float(variances[kernel.FADING] + spread_db2)
 
-    def predict(self, links: LinkFeatures) -> Floats:
-        """Return a new reading's mean and standard deviation, and its slope against excess_db."""
-        found = np.empty((3, len(links)), np.float32)
-        step = max(_PAIRS_PER_CHUNK // len(self.training), 256)
-        for rows, reduction in self.posterior_variance.parts(links):
-            for chunk in np.array_split(rows, len(rows) // step + 1):
-                part = links if len(chunk) == len(links) else links[chunk]
-                cross, latent_dbm = self._latent(part)
-                variance = gp.variance(part, self.variances) + gp.OFFSET_STD_DB**2
-                # Rounding and subsampling must not take the variance below that of fading.
-                variance = np.maximum(variance - reduction(cross), float(self.variances[-1]))
-                variance += self.handset_variance
-                found[:, chunk] = self.particles.reading_moments(latent_dbm, np.sqrt(variance))
-        found[2] *= self.particles.priors.excess_trust
+    def _factor(self, rows: Integers | slice, noise_db2: Floats) -> Floats:
+        """Factorise in float64, since the level's variance far exceeds the noise's."""
+        points = self.points[rows]
+        covariance = kernel.covariance(points, points, self.variances).astype(float)
+        if len(self._handsets[0]) > 1:
+            covariance += handset_covariance(points, *self._handsets)
+        covariance[np.diag_indices(len(points))] += noise_db2
+        return np.linalg.cholesky(covariance)
+
+    def _solve(self) -> Floats:
+        factor = self._factor(slice(None), self._noise_db2)
+        centred_db = self.points.residual_db - self._level_db
+        return linalg.cho_solve((factor.T, False), centred_db, check_finite=False)
+
+    def coefficients(self, antenna: int) -> Floats:
+        """Return the coefficient of each linear feature, for one antenna."""
+        found = kernel.coefficients(self.points, self.weights, antenna, self.variances)
+        found[kernel.COLUMN["level"]] += self._level_db
         return found
 
-    def _latent(self, links: LinkFeatures) -> tuple[Floats, Floats]:
-        """Return the cross-covariance k, and each particle's posterior mean of the latent level."""
-        cross = gp.covariance(self.training.links, links, self.variances, gp.OFFSET_STD_DB**2)
-        latent_dbm = self.particles.mean_db(links)
-        latent_dbm += self.offset_db
-        latent_dbm += self.weights @ cross
-        return cross, latent_dbm
+    def mean_db(self, places: Places) -> Floats:
+        """Return the mean residual at one antenna's places."""
+        spatial_db = kernel.spatial_sum(self.points, self.weights, places, self.variances)
+        return spatial_db + places.features @ self.coefficients(places.antenna[0])
 
-    def covariance(self, links: LinkFeatures) -> Floats:
-        """Return the joint covariance of new readings, by the law of total covariance.
+    def std_db(self, places: Places) -> Floats:
+        """Return the standard deviation of a new reading at one antenna's places.
 
-        It is the GP's, carried through the mean slope of g, plus that between the particles' means.
+        It costs O(n^2) a place. With many points each square of ground therefore uses a sample,
+        dense nearby and sparse far off.
         """
-        cross, latent_dbm = self._latent(links)
-        reading_dbm, slope = self.particles.reading(latent_dbm)
-        whitened, gain = (
-            self.posterior_variance.whiten() @ cross,
-            (slope * self.particles.scale).mean(axis=0),
-        )
-        variance = (
-            gp.noisy_covariance(links, self.variances) + gp.OFFSET_STD_DB**2 - whitened.T @ whitened
-        )
-        return variance * gain[:, None] * gain + np.cov(reading_dbm.T)
+        variance, antenna = kernel.variance(places, self.variances), int(places.antenna[0])
+        for centre, rows in self._squares(places).items():
+            make = partial(self._whitener, centre, antenna)
+            sample, whiten = memory.cached((self._key, centre, antenna), make)
+            points = self.points[sample]
+            for chunk in np.array_split(rows, len(rows) // _PLACES_PER_CHUNK + 1):
+                whitened = whiten @ kernel.covariance(points, places[chunk], self.variances)
+                variance[chunk] -= np.einsum("ij,ij->j", whitened, whitened)
+        return np.sqrt(np.maximum(variance, 0) + self.scatter_db2)
 
-    def outliers(self) -> NDArray[np.bool_]:
-        """Flag points by their leave-one-out errors (Rasmussen and Williams, 2006, equation 5.12).
+    def covariance(self, places: Places) -> Floats:
+        """Return the joint covariance of new readings at one antenna's places."""
+        factor = self._factor(slice(None), self._noise_db2)
+        cross = kernel.covariance(self.points, places, self.variances)
+        whitened = linalg.solve_triangular(factor, cross, lower=True, check_finite=False)
+        prior = kernel.covariance(places, places, self.variances)
+        return prior - whitened.T @ whitened + self.scatter_db2 * np.eye(len(places))
 
-        error_i = [K^-1 r]_i / [K^-1]_ii        variance_i = 1 / [K^-1]_ii
+    def _whitener(self, centre: tuple[int, int], antenna: int) -> tuple[Integers, Floats]:
+        """Return a sample of the points, and the inverse of its covariance's Cholesky factor.
+
+        This is priority sampling (Duffield, Lund and Thorup, 2007), with weights of 1 / distance^3.
+        All squares share the random numbers, so adjacent ones draw similar samples.
         """
-        precision = np.square(self.posterior_variance.whiten()).sum(axis=0)
-        expected_dbm = self.particles.reading(self.latent_dbm - self.weights / precision)[0]
-        error_db = abs(self.training.rx_dbm - expected_dbm.mean(axis=0))
-        z_scores = abs(self.weights.mean(axis=0)) / np.sqrt(precision)
-        # From the median absolute deviation. The lower limit spares ordinary points in a close fit.
-        robust_std = max(np.median(z_scores) / special.ndtri(0.75), 0.8)
-        # An outlier inflates its neighbours' errors too, so a round removes only the worst.
-        limit = max(_OUTLIER_STDS * robust_std, z_scores.max() / 2)
-        return (z_scores > limit) & (error_db > _OUTLIER_DB)
+        points, sample, noise_db2 = self.points, np.arange(len(self.points)), self._noise_db2
+        if len(points) > _SAMPLE_SIZE:
+            apart_m = np.hypot(points.x - centre[0], points.y - centre[1]) + _SMALLEST_SQUARE_M / 2
+            inverse_weight = (apart_m * np.where(points.antenna == antenna, 1, _OTHERS_FARTHER)) ** 3
+            ranks = inverse_weight * np.random.default_rng(0).random(len(points))
+            order = np.argpartition(ranks, _SAMPLE_SIZE)
+            sample, threshold = np.sort(order[:_SAMPLE_SIZE]), ranks[order[_SAMPLE_SIZE]]
+            # Scale the noise variance by the inclusion probability, to stand for those left out.
+            inclusion = np.minimum(threshold / inverse_weight[sample], 1)
+            noise_db2 = noise_db2[sample] * inclusion + 0.01
+        inverse = linalg.lapack.dtrtri(self._factor(sample, noise_db2).T)[0].T
+        return sample, inverse.astype(np.float32)
 
-
-def fit_posterior(
-    transmitter: Transmitter, priors: Priors, training: TrainingSet, rng: Generator
-) -> Posterior:
-    """Fit, remove the outliers, and refit."""
-    for rounds_left in range(_OUTLIER_ROUNDS, -1, -1):
-        inferred = infer(
-            transmitter, priors, training.thinned(_SMC_SPACING_M, _MAX_SMC_POINTS, rng), rng
-        )
-        posterior = Posterior(transmitter, priors, training, inferred)
-        outliers = posterior.outliers()
-        # Fewer than one is expected in the thinned set, so the particles need no refit.
-        if outliers.any() and outliers.mean() < 1 / _MAX_SMC_POINTS:
-            return Posterior(transmitter, priors, training[~outliers], inferred)
-        if not outliers.any() or not rounds_left:
-            break
-        training = training[~outliers]
-    return posterior
+    def _squares(self, places: Places) -> dict[tuple[int, int], Integers]:
+        """Return the rows in each square, by its centre. Squares are small where points are dense."""
+        if len(self.points) <= _SAMPLE_SIZE:
+            return {(0, 0): np.arange(len(places))}
+        tree = KDTree(np.column_stack([self.points.x, self.points.y]))
+        smallest = places.x // _SMALLEST_SQUARE_M + 1j * (places.y // _SMALLEST_SQUARE_M)
+        square_of, occupied = pd.factorize(smallest)
+        corners = np.column_stack([occupied.real, occupied.imag]) * _SMALLEST_SQUARE_M
+        centres = corners + _SMALLEST_SQUARE_M / 2
+        for side_m in _SMALLEST_SQUARE_M * 2 ** np.arange(1, _DOUBLINGS + 1):
+            wider = (corners // side_m + 0.5) * side_m
+            is_sparse = tree.query_ball_point(wider, side_m, return_length=True) < _SAMPLE_SIZE
+            centres[is_sparse] = wider[is_sparse]
+        return grouped(*centres.astype(np.int64)[square_of].T)

@@ -1,9 +1,8 @@
-"""Predictors that evaluate the network and a fit at points and over grids."""
+"""The predictor, which evaluates the network and the fit at points and over grids."""
 
 from __future__ import annotations
 
-from abc import abstractmethod
-from dataclasses import replace
+from collections.abc import Callable
 
 import numpy as np
 
@@ -16,9 +15,9 @@ from rxcore.methods.transfer.bilinear import (
     node_position,
     nodes_for,
 )
-from rxcore.methods.transfer.calibration import calibration
 from rxcore.methods.transfer.link_features import LinkFeatures
-from rxcore.methods.transfer.posterior import Posterior
+from rxcore.methods.transfer.network_fit import Field
+from rxcore.methods.transfer.receivers import Sensitivity
 from rxcore.methods.transfer.site_encoder import SiteEncoder
 from rxcore.runtime.disk import Arrays
 from rxcore.runtime.threads import on_all_cores_with_torch
@@ -28,26 +27,30 @@ _POINTS_PER_CHUNK = 1 << 18  # Bounds the memory of `at`.
 _WINDOW_NODES, _BLOCK_NODES, _BLOCK_CELLS = 512, 96, 256
 
 
-class NetworkPredictor(Predictor):
-    """Interpolates `smooth` from the lattice's nodes, and adds the local branch's detail."""
+class TransferPredictor(Predictor):
+    """Interpolates the field from the lattice's nodes, and adds the local branch's detail.
 
-    def __init__(self, encoder: SiteEncoder) -> None:
-        self.encoder = encoder
+    `rival_of` gives the predictor of another measured antenna, by its number.
+    """
 
-    @abstractmethod
-    def smooth(self, links: LinkFeatures) -> Floats:
-        """Return the mean, the standard deviation and the detail's weight, shape (3, points)."""
+    def __init__(
+        self,
+        encoder: SiteEncoder,
+        field: Field,
+        state: Arrays,
+        rival_of: Callable[[int], Predictor],
+    ) -> None:
+        self.encoder, self.field, self._state, self._rival_of = encoder, field, state, rival_of
 
     def _at_nodes(self, hidden: Floats, x: Floats, y: Floats) -> Floats:
         found = self.encoder.outputs(hidden)
-        smooth = self.smooth(LinkFeatures.from_outputs(self.encoder.site, x, y, found))
-        return np.vstack([smooth, found[outputs.REFERENCE], found[outputs.GATES]])
+        smooth = self.field.at(LinkFeatures.from_outputs(self.encoder.site, x, y, found))
+        return np.vstack([*smooth, found[outputs.REFERENCE], found[outputs.GATES]])
 
     def _with_detail(self, values: Floats, local: Floats) -> Estimate:
-        rx_dbm, std_db, weight, reference = values[:4]
-        return Estimate(
-            rx_dbm + weight * self.encoder.detail_db(local, reference, values[4:]), std_db
-        )
+        rx_dbm, std_db, reference = values[:3]
+        detail_db = self.encoder.detail_db(local, reference, values[3:])
+        return Estimate(rx_dbm + self.field.clutter_weight * detail_db, std_db)
 
     def at(self, x: Floats, y: Floats) -> Estimate:
         def at_nodes(rows: Integers, columns: Integers) -> Floats:
@@ -89,32 +92,22 @@ class NetworkPredictor(Predictor):
 
         return on_all_cores_with_torch(predict, blocks)
 
+    def reading_at(self, x: Floats, y: Floats, level: Estimate) -> Estimate:
+        """In a log of the serving cell, a reading also had to exceed the strongest rival."""
+        if rivals := self.field.rivals():
+            others = np.array([self._rival_of(number).at(x, y) for number in rivals])
+            strongest = others[others[:, 0].argmax(axis=0), :, np.arange(len(x))]
+            level = Estimate(*Sensitivity(*strongest.T).logged(*level))
+        return Estimate(*self.field.logged(*level))
 
-class MeasuredPredictor(NetworkPredictor):
-    """A transmitter with readings of its own."""
-
-    learns_from = ()
-
-    def __init__(self, encoder: SiteEncoder, posterior: Posterior, state: Arrays) -> None:
-        super().__init__(encoder)
-        self.posterior, self._state = posterior, state
-
-    def smooth(self, links: LinkFeatures) -> Floats:
-        """Ground loss beyond any that the readings met is applied in full, after the fit.
-
-        The fit may doubt the physics or suspect a noise floor, but it knows nothing of that loss.
-        """
-        deepest_db = self.posterior.training.links.ground_db.min()
-        unmet_db = np.minimum(links.ground_db - deepest_db, 0)
-        found = self.posterior.predict(replace(links, excess_db=links.excess_db - unmet_db))
-        found[0] += unmet_db
-        return found
+    def log_limits(self) -> list[str]:
+        return self.field.own.limits if self.field.own else []
 
     def covariance(self, x: Floats, y: Floats) -> Floats:
-        return self.posterior.covariance(self.encoder.links_at(x, y))
+        return self.field.covariance(self.encoder.links_at(x, y))
 
     def calibration(self) -> dict[str, float]:
-        return calibration(self.posterior)
+        return self.field.calibration()
 
     def state(self) -> Arrays:
         return self._state

@@ -14,6 +14,34 @@ class NormalPrior(NamedTuple):
     sigma: float
 
 
+class Terms(NamedTuple):
+    """A standard deviation in dB for each term of `kernel`, which defines them."""
+
+    town_16: float = 1.2
+    town_64: float = 1.0
+    town_256: float = 1.2
+    town_1024: float = 1.3
+    arrival_16: float = 1.4
+    arrival_64: float = 1.9
+    arrival_256: float = 1.4
+    arrival_1024: float = 1.6
+    mast_16: float = 1.8
+    mast_64: float = 1.8
+    mast_256: float = 1.2
+    ray: float = 2.3
+    sector: float = 3.2
+    town_slope: float = 3.0
+    town_range: float = 2.2
+    town_clutter: float = 2.0
+    town_ground: float = 2.0
+    town_modes: float = 0.4
+    offset: float = 4.0
+    slope: float = 2.5
+    clutter: float = 1.0
+    pattern: float = 1.5
+    fading: float = 3.0
+
+
 class Priors(NamedTuple):
     """A `_chance` is a probability, and a `_spread` or `_error` a standard deviation.
 
@@ -30,34 +58,17 @@ class Priors(NamedTuple):
     downtilt_error_deg: float = 2.0
     vertical_beamwidth_deg: NormalPrior = NormalPrior(antenna.VERTICAL_BEAMWIDTH_DEG, 0.7)
     vertical_loss_db: NormalPrior = NormalPrior(antenna.SIDE_LOBE_LOSS_DB, 0.6)
-    # The exponent on `LinkFeatures.concentration`: the larger, the more multipath flattens the
+    # The larger this exponent on `LinkFeatures.concentration`, the more multipath flattens the
     # pattern.
-    blur: NormalPrior = NormalPrior(0.5, 0.7)
+    multipath_exponent: NormalPrior = NormalPrior(0.5, 0.7)
 
-    # `trust` multiplies the prior mean. It is normal about 1 or, with `doubt_chance`, uniform from
-    # 0 to 1, as in a log of the serving cell alone, where power hardly falls with distance.
-    trust_spread: float = 0.1
-    doubt_chance: float = 0.2
-    # A fixed factor on the network's gain over free space. Below 1 it makes shadows shallower.
-    excess_trust: float = 0.7
-
-    # The noise floor is normal about the weakest readings. Below it, readings follow power at a
-    # slope that is log-uniform from `least_slope` to 1.
-    floor_chance: float = 0.6
-    floor_spread_db: float = 6.0
-    least_slope: float = 0.05
-
-    # The median standard deviations of the terms of `gaussian_process`. Each is log-normal with
-    # sigma `term_spread`, and `scale` multiplies them all.
-    near_db: float = 2.0
-    middle_db: float = 2.5
-    far_db: float = 2.5
-    ray_db: float = 2.0
-    sector_db: float = 2.0
-    modes: float = 0.7
-    excess: float = 0.17
-    decade_db: float = 3.5
-    fading_db: float = 2.8
+    # The terms are log-normal about these medians. One factor is common to all, and one is each
+    # term's own.
+    terms: Terms = Terms()
+    common_spread: float = 0.5
     term_spread: float = 0.5
-    scale: NormalPrior = NormalPrior(1.0, 0.6)
     handset_db: float = 4.0
+    # The error of the pre-trained map's level, where no reading sets it.
+    level_db: float = 5.0
+    # How far under the weakest reading a limit that no reading shows lies, on average.
+    unseen_limit_db: float = 15.0

@@ -1,0 +1,170 @@
+"""Finding what spoils a log, and recovering from its readings what they say of the true level.
+
+Each hypothesis is a plain regression of the readings on the prior mean: censored for a noise floor
+and for a serving cell, and truncated for lost packets. Its trend then turns each reading into a
+normal observation, so that the Gaussian process needs to know nothing of receivers.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import optimize, special
+from scipy.spatial import KDTree
+
+from rxcore.geometry.grid import Floats
+from rxcore.methods.transfer import kernel
+from rxcore.methods.transfer.points import Points, thinned
+from rxcore.methods.transfer.priors import NormalPrior
+from rxcore.methods.transfer.receivers import NoiseFloor, Sensitivity, log_normal
+
+Limit = NoiseFloor | Sensitivity
+
+_MAX_POINTS = 400  # Bounds the time of a regression.
+# The priors of the trend: its offset, and its slopes against these features of the kernel.
+_OFFSET_DB, _SLOPES_DB = 20.0, {"slope": 7.0, "clutter": 3.0}
+_SCATTER_DB = NormalPrior(7.0, 0.4)
+# The prior of a receiver's limit, from Wi-Fi's to LoRa's, and of its spread between readings.
+_LIMIT_DBM, _LIMIT_SPREAD_DB = NormalPrior(-120.0, 15.0), NormalPrior(1.5, 0.3)
+# A limit must raise the log posterior by this much, which pays for its two parameters too.
+_MIN_EVIDENCE = 3.0
+# A limit shows only against readings that are clear of it, so there must be some.
+_CLEAR_DB, _MIN_CLEAR = 10.0, 5
+_STRAY_LOG_DENSITY = np.log(1e-6)  # Per dB. No single reading can rule a hypothesis out.
+MODE = "hybrid"
+
+
+class Trend(NamedTuple):
+    """The regression's mean at each point, the scatter about it, and its log posterior."""
+
+    mean_dbm: Floats
+    std_db: float
+    limit: Limit | None
+    score: float
+
+
+@dataclass(frozen=True, eq=False)
+class Log:
+    """An antenna's readings as they were logged, and its prior mean there.
+
+    Where `is_bound` holds, another cell served, so this one was weaker than the reading.
+    """
+
+    points: Points
+    prior_dbm: Floats
+    is_bound: NDArray[np.bool_]
+
+    @property
+    def rx_dbm(self) -> Floats:
+        return self.prior_dbm + self.points.residual_db
+
+    def trend(self) -> Trend:
+        """Return the regression with the limit that the readings show, if they show one."""
+        own = np.flatnonzero(~self.is_bound)
+        regression = _Regression(self)
+        best = plain = regression.fitted(None, 0)
+        # A floor lies among the weak readings, and a sensitivity at the weakest.
+        for kind, share in ((NoiseFloor, 0.05), (Sensitivity, 0.01)):
+            start_dbm = float(np.quantile(self.rx_dbm[own], share))
+            if np.sum(self.rx_dbm[own] > start_dbm + _CLEAR_DB) >= _MIN_CLEAR:
+                found = regression.fitted(kind, start_dbm)
+                if found.score > max(best.score, plain.score + _MIN_EVIDENCE):
+                    best = found
+        return best
+
+    def observations(self, trend: Trend) -> Points:
+        """Return the points with the residuals of the true level."""
+        mean_dbm, std_db, limit, _ = trend
+        rx_dbm, points = self.rx_dbm, self.points
+        level_dbm, doubt_db2 = rx_dbm, points.doubt_db2
+        if isinstance(limit, Sensitivity):  # Heckman's (1979) correction for selection.
+            lift_db = (limit.logged(mean_dbm, std_db)[0] - mean_dbm) * ~self.is_bound
+            level_dbm, points = rx_dbm - lift_db, replace(points, lift_db=lift_db)
+        elif limit:
+            level_dbm, doubt_db2 = _matched(lambda at: limit.log_density(rx_dbm, at, std_db), trend)
+        if self.is_bound.any():
+            bounded = _matched(lambda at: special.log_ndtr((rx_dbm - at) / std_db), trend)
+            level_dbm, doubt_db2 = np.where(self.is_bound, bounded, (level_dbm, doubt_db2))
+        return replace(points, residual_db=level_dbm - self.prior_dbm, doubt_db2=doubt_db2)
+
+
+def _matched(log_likelihood: Callable[[Floats], Floats], trend: Trend) -> tuple[Floats, Floats]:
+    """Return the expected level given a reading, and the variance of an equally precise one.
+
+    For a level of N(m, s^2) and a marginal likelihood Z(m), these follow from the derivatives of
+    log Z, as in expectation propagation (Rasmussen and Williams, 2006, section 3.6):
+
+        level = m + s^2 (log Z)'        variance = -1 / (log Z)'' - s^2
+    """
+    below, centre, above = (log_likelihood(trend.mean_dbm + step_db) for step_db in (-1, 0, 1))
+    scatter_db2 = trend.std_db**2
+    precision = np.clip(2 * centre - below - above, 0.02 / scatter_db2, 1 / scatter_db2)
+    if MODE == "ep":
+        return trend.mean_dbm + (above - below) / 2 / precision, 1 / precision - scatter_db2
+    if MODE == "em":
+        return trend.mean_dbm + scatter_db2 * (above - below) / 2, scatter_db2 * (1 - precision * scatter_db2)
+    return trend.mean_dbm + scatter_db2 * (above - below) / 2, 1 / precision - scatter_db2
+
+
+class _Regression:
+    """Neighbouring readings share their shadows, so the likelihood is tempered by `independence`."""
+
+    def __init__(self, log: Log) -> None:
+        points, own = log.points, ~log.is_bound
+        slopes = points.features[:, [kernel.COLUMN[name] for name in _SLOPES_DB]]
+        slopes = (slopes - slopes[own].mean(axis=0)) * list(_SLOPES_DB.values())
+        self.design = np.column_stack([np.full(len(points), _OFFSET_DB), slopes])
+        self.centre_dbm = log.prior_dbm + np.median(points.residual_db[own])
+        self.rows = rows = thinned(points.x, points.y, _MAX_POINTS)
+        self.rx_dbm, self.is_bound = log.rx_dbm[rows], log.is_bound[rows]
+        rows = rows[~self.is_bound]
+        design, error_db = self.design[rows], (log.rx_dbm - self.centre_dbm)[rows]
+        error_db = error_db - design @ np.linalg.lstsq(design, error_db, rcond=None)[0]
+        self.tempering = independence(points.x[rows], points.y[rows], error_db)
+
+    def fitted(self, kind: type[Limit] | None, start_dbm: float) -> Trend:
+        """Maximise the posterior. The parameters are scaled so that their priors are N(0, 1)."""
+        design, centre_dbm = self.design[self.rows], self.centre_dbm[self.rows]
+
+        def decoded(normals: Floats) -> tuple[Any, Any]:
+            scatter, level, spread = normals.T[-3:, ..., None]
+            level_dbm = _LIMIT_DBM.median + _LIMIT_DBM.sigma * level
+            spread_db = _LIMIT_SPREAD_DB.median * np.exp(_LIMIT_SPREAD_DB.sigma * spread)
+            std_db = _SCATTER_DB.median * np.exp(_SCATTER_DB.sigma * scatter)
+            return std_db, kind and kind(level_dbm, spread_db)
+
+        def negative_log_posterior(centre: Floats) -> tuple[float, Floats]:
+            normals = centre + 1e-5 * np.eye(len(centre) + 1, len(centre), -1)  # For the gradient.
+            mean_dbm, (std_db, limit) = centre_dbm + normals[:, :-3] @ design.T, decoded(normals)
+            scores = (limit.log_density if limit else log_normal)(self.rx_dbm, mean_dbm, std_db)
+            bounds = (self.rx_dbm - mean_dbm)[:, self.is_bound] / std_db
+            scores[:, self.is_bound] = special.log_ndtr(bounds)
+            values = np.square(normals).sum(axis=1) / 2
+            values -= self.tempering * np.logaddexp(scores, _STRAY_LOG_DENSITY).sum(axis=1)
+            return values[0], (values[1:] - values[0]) / 1e-5
+
+        start = np.zeros(design.shape[1] + 3)
+        start[-2] = (start_dbm - _LIMIT_DBM.median) / _LIMIT_DBM.sigma if kind else 0
+        best = optimize.minimize(
+            negative_log_posterior, start, jac=True, bounds=optimize.Bounds(-5, 5), tol=1e-5
+        )
+        std_db, limit = decoded(best.x)
+        limit = limit and type(limit)(*(value.item() for value in limit))
+        return Trend(self.centre_dbm + self.design @ best.x[:-3], std_db.item(), limit, -best.fun)
+
+
+def independence(x: Floats, y: Floats, error_db: Floats) -> float:
+    """Return the effective sample size per reading: (1 - c) / (1 + c), as for an AR(1) series.
+
+    c is the correlation of an error with that of its nearest neighbour.
+    """
+    if len(x) < 3:
+        return 1.0
+    places = np.column_stack([x, y])
+    nearest = KDTree(places).query(places, [2])[1][:, 0]
+    correlation = np.clip(error_db @ error_db[nearest] / (error_db @ error_db + 1e-9), 0, 0.95)
+    return float((1 - correlation) / (1 + correlation))

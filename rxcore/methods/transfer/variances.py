@@ -1,0 +1,105 @@
+"""The variances of the kernel's terms, fitted to the whole network by marginal likelihood."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+from scipy import linalg
+
+from rxcore.geometry.grid import Floats
+from rxcore.methods.transfer import kernel
+from rxcore.methods.transfer.points import Points, thinned
+from rxcore.methods.transfer.priors import Priors
+from rxcore.runtime.threads import on_all_cores_with_torch
+
+# With readings, the level is theirs alone: they may be on any scale.
+_FREE_LEVEL_DB = 30.0
+# The likelihood costs O(n^3), so it is a product over a few blocks of neighbouring antennas.
+_BLOCKS, _BLOCK_ANTENNAS, _BLOCK_POINTS = 4, 6, 480
+# Newton's steps in log std shrink as they go on, which ends any oscillation. The limits keep the
+# covariance well conditioned.
+_ITERATIONS, _LONGEST_STEP, _TOLERANCE, _LOG_LIMITS = 10, 0.7, 0.05, (-3, 2)
+
+
+def prior_variances(priors: Priors, has_readings: bool = True) -> Floats:
+    """Return the prior median of each of `kernel.TERMS`."""
+    return np.square([*priors.terms, _FREE_LEVEL_DB if has_readings else priors.level_db, 1.0])
+
+
+def handset_covariance(points: Points, shares: Floats, priors: Priors) -> Floats:
+    """Return the covariance of handsets' offsets from their mean, which is weighted by `shares`."""
+    own = shares[points.device].astype(np.float32)
+    same = points.device[:, None] == points.device
+    return priors.handset_db**2 * (same - own[:, None] - own + np.float32(shares @ shares))
+
+
+def fit_variances(antennas: Sequence[Points], shares: Floats, priors: Priors) -> Floats:
+    """Return the variances' posterior means, in Laplace's approximation for t = log std.
+
+    Newton's method finds the mode of the marginal likelihood times a normal prior on t. With C
+    the inverse Hessian there, a variance has the mean exp(2 t + 2 C_ii). The mode alone would
+    understate those that the readings hardly determine, and narrow the bands far from them.
+    """
+    variances, fitted = prior_variances(priors), len(priors.terms)
+    blocks = on_all_cores_with_torch(lambda one: _Block(one, shares, priors), _blocks(antennas))
+    precision = np.linalg.inv(priors.term_spread**2 * np.eye(fitted) + priors.common_spread**2)
+    logs = np.zeros(fitted)
+    for number in range(_ITERATIONS):
+        derivatives = partial(_Block.derivatives, variances=variances[:fitted] * np.exp(2 * logs))
+        gradient, hessian = map(sum, zip(*on_all_cores_with_torch(derivatives, blocks), strict=True))
+        covariance = np.linalg.inv(hessian + precision)
+        step = covariance @ (gradient + precision @ logs)
+        logs -= step / max(1, abs(step).max() / _LONGEST_STEP) / (1 + number / _ITERATIONS)
+        logs = logs.clip(*_LOG_LIMITS)
+        if abs(step).max() < _TOLERANCE:
+            break
+    variances[:fitted] *= np.exp(2 * logs + LAP * covariance.diagonal())
+    return variances
+
+LAP = 2
+
+def _blocks(antennas: Sequence[Points]) -> list[Points]:
+    """Thin and join neighbouring antennas. Each block starts as far as it can from the others."""
+    masts, blocks = np.array([points.mast[0] for points in antennas]), []
+    size = -(-len(masts) // -(-len(masts) // _BLOCK_ANTENNAS))
+    waiting, nearest_m = np.arange(len(masts)), np.linalg.norm(masts - masts.mean(axis=0), axis=1)
+    while len(waiting) and len(blocks) < _BLOCKS:
+        apart_m = np.linalg.norm(masts - masts[waiting[nearest_m[waiting].argmax()]], axis=1)
+        nearest_m = np.minimum(nearest_m, apart_m) if blocks else apart_m
+        members, waiting = np.split(waiting[np.argsort(apart_m[waiting], kind="stable")], [size])
+        parts = [antennas[member] for member in members]
+        quota = _BLOCK_POINTS // len(parts)
+        blocks.append(Points.joined([part[thinned(part.x, part.y, quota)] for part in parts]))
+    return blocks
+
+
+class _Block:
+    """Some points, with the Gram matrix of each fitted term at unit variance."""
+
+    def __init__(self, points: Points, shares: Floats, priors: Priors) -> None:
+        self.residual_db = points.residual_db - points.residual_db.mean()
+        units, fixed = np.eye(len(kernel.TERMS)), prior_variances(priors)
+        fixed[: len(priors.terms)] = 0
+        fading = np.diag(points.noise_db2(1) - points.doubt_db2)
+        terms = [kernel.covariance(points, points, unit) for unit in units[: kernel.FADING]]
+        self.terms = np.array([*terms, fading], np.float32)
+        self.fixed = kernel.covariance(points, points, fixed) + np.diag(points.doubt_db2 + 0.01)
+        self.fixed += handset_covariance(points, shares, priors)
+
+    def derivatives(self, variances: Floats) -> tuple[Floats, Floats]:
+        """Return the gradient and Hessian by t of the negative log marginal likelihood.
+
+        With w = K^-1 r and D_i = dK/dt_i, the gradient is equation 5.9 of Rasmussen and Williams
+        (2006), and the Hessian is taken as the average information (Gilmour et al., 1995):
+
+            g_i = (tr(K^-1 D_i) - w' D_i w) / 2        H_ij = (D_i w)' K^-1 (D_j w) / 2
+        """
+        factor = np.linalg.cholesky(self.fixed + np.tensordot(np.float32(variances), self.terms, 1))
+        precision = linalg.lapack.dpotri(factor.T)[0]
+        precision += np.triu(precision, 1).T
+        weights = precision @ self.residual_db
+        moved = 2 * variances[:, None] * (self.terms @ weights.astype(np.float32))
+        traces = 2 * variances * np.tensordot(self.terms, precision.astype(np.float32), 2)
+        return (traces - moved @ weights) / 2, moved @ precision @ moved.T / 2
