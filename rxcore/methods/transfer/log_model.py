@@ -35,7 +35,7 @@ _MIN_EVIDENCE = 3.0
 # A limit shows only against readings that are clear of it, so there must be some.
 _CLEAR_DB, _MIN_CLEAR = 10.0, 5
 _STRAY_LOG_DENSITY = np.log(1e-6)  # Per dB. No single reading can rule a hypothesis out.
-MODE = "hybrid"
+MODE = "ep"
 
 
 class Trend(NamedTuple):
