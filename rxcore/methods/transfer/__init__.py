@@ -16,4 +16,4 @@ prediction over the samples. docs/method.md gives the outline. The sources are:
 from rxcore.methods.protocol import Method
 from rxcore.methods.transfer.fitting import fit, restore
 
-METHOD = Method(fit, restore)
+METHOD = Method(fit, restore, maps_changes=True, is_joint=True)

@@ -51,14 +51,14 @@ def restore(
 ) -> dict[str, Predictor]:
     """Return the predictors of any transmitters. Nothing is traced or solved until they predict."""
     network, weights = network_of(task.measured, states, priors), load_network(task.weights)
-    rival_of = partial(_as_surveyed, task, weights, network)
+    rival_at = partial(_surveyed_at, task, weights, network)
     levels_dbm = assumed_level_dbm(task.transmitters, task.measured, task.scale)
     return {
         mast.tx_id: TransferPredictor(
             _encoder(task, weights, mast),
             Field(network, mast, levels_dbm[mast.tx_id]),
             states[mast.tx_id] if mast.tx_id in task.readings else {},
-            rival_of,
+            rival_at,
         )
         for mast in task.transmitters
     }
@@ -76,11 +76,12 @@ def _encoder(task: Task, weights: Network, mast: Transmitter) -> SiteEncoder:
     return SiteEncoder(Site(task.environment, mast, task.settings), weights, task.device)
 
 
-def _as_surveyed(task: Task, weights: Network, network: NetworkFit, number: int) -> Predictor:
+def _surveyed_at(
+    task: Task, weights: Network, network: NetworkFit, number: int, x: Floats, y: Floats
+) -> tuple[Floats, Floats]:
     mast = task.measured[number]
     field = Field(network, mast, assumed_level_dbm([mast], task.measured, task.scale)[mast.tx_id])
-    rival_of = partial(_as_surveyed, task, weights, network)
-    return TransferPredictor(_encoder(task, weights, mast), field, {}, rival_of)
+    return field.at(_encoder(task, weights, mast).links_at(x, y))
 
 
 @single_threaded_libraries()
@@ -94,4 +95,6 @@ def _learned(task: Task, priors: Priors) -> Arrays:
     levels_dbm = assumed_level_dbm(measured, measured, task.scale)
     network = learn(measured, task.readings, levels_dbm, links_at, priors, task.seed)
     states = enumerate(states_of(network).values())
-    return {f"{number} {name}": values for number, state in states for name, values in state.items()}
+    return {
+        f"{number} {name}": values for number, state in states for name, values in state.items()
+    }

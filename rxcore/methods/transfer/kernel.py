@@ -201,7 +201,9 @@ def _add_exponential_terms(
         if ray or sector:
             for column in range(len(line)):
                 # The chord, unlike the arc, keeps the kernel positive definite on a circle.
-                chord = np.square(second.east[column] - east) + np.square(second.north[column] - north)
+                chord = np.square(second.east[column] - east) + np.square(
+                    second.north[column] - north
+                )
                 across = _HALF * _SQUARE_DEGREES * chord
                 along = np.square(second.decades[column] - first.decades[row])
                 line[column] += ray * _bearing_kernel(across, along, _RAY)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import linalg, special
+from scipy import special
 from scipy.spatial import KDTree
 
 from rxcore.geometry.grid import Floats
@@ -15,6 +15,7 @@ from rxcore.geometry.readings import Readings
 from rxcore.methods.transfer import kernel
 from rxcore.methods.transfer.antennas import DIMENSIONS, KEPT, Antennas
 from rxcore.methods.transfer.checks import peak_of
+from rxcore.methods.transfer.cholesky import whitener
 from rxcore.methods.transfer.link_features import LinkFeatures
 from rxcore.methods.transfer.log_model import Log
 from rxcore.methods.transfer.network_fit import MAX_OWN_POINTS, AntennaFit, NetworkFit
@@ -132,9 +133,11 @@ def _sampled(
     """
     variances, mast = prior_variances(priors), survey.transmitter
     variances[kernel.TERMS.index("particles")] = 0
-    covariance = kernel.covariance(points, points, variances) + handset_covariance(points, shares, priors)
+    covariance = kernel.covariance(points, points, variances) + handset_covariance(
+        points, shares, priors
+    )
     covariance += np.diag(points.noise_db2(variances[kernel.FADING]))
-    whiten = linalg.lapack.dtrtri(np.linalg.cholesky(covariance.astype(float)).T)[0].astype(np.float32)
+    whiten = whitener(covariance).T
     isotropic_db = (points.residual_db + gain_db).astype(np.float32)
 
     def log_likelihood(normals: Floats) -> Floats:

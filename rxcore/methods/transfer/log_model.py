@@ -30,12 +30,16 @@ _OFFSET_DB, _SLOPES_DB = 20.0, {"slope": 7.0, "clutter": 3.0}
 _SCATTER_DB = NormalPrior(7.0, 0.4)
 # The prior of a receiver's limit, from Wi-Fi's to LoRa's, and of its spread between readings.
 _LIMIT_DBM, _LIMIT_SPREAD_DB = NormalPrior(-120.0, 15.0), NormalPrior(1.5, 0.3)
+# The quantiles of the readings at which the search for a limit starts, and above which it is not.
+_QUANTILES: dict[type[Limit], tuple[float, float]] = {
+    NoiseFloor: (0.05, 0.9),
+    Sensitivity: (0.01, 0.15),
+}
 # A limit must raise the log posterior by this much, which pays for its two parameters too.
 _MIN_EVIDENCE = 3.0
 # A limit shows only against readings that are clear of it, so there must be some.
 _CLEAR_DB, _MIN_CLEAR = 10.0, 5
 _STRAY_LOG_DENSITY = np.log(1e-6)  # Per dB. No single reading can rule a hypothesis out.
-MODE = "ep"
 
 
 class Trend(NamedTuple):
@@ -66,12 +70,11 @@ class Log:
         """Return the regression with the limit that the readings show, if they show one."""
         own = np.flatnonzero(~self.is_bound)
         regression = _Regression(self)
-        best = plain = regression.fitted(None, 0)
-        # A floor lies among the weak readings, and a sensitivity at the weakest.
-        for kind, share in ((NoiseFloor, 0.05), (Sensitivity, 0.01)):
-            start_dbm = float(np.quantile(self.rx_dbm[own], share))
+        best = plain = regression.fitted()
+        for kind, shares in _QUANTILES.items():
+            start_dbm, highest_dbm = np.quantile(self.rx_dbm[own], shares)
             if np.sum(self.rx_dbm[own] > start_dbm + _CLEAR_DB) >= _MIN_CLEAR:
-                found = regression.fitted(kind, start_dbm)
+                found = regression.fitted(kind, start_dbm, highest_dbm)
                 if found.score > max(best.score, plain.score + _MIN_EVIDENCE):
                     best = found
         return best
@@ -93,21 +96,17 @@ class Log:
 
 
 def _matched(log_likelihood: Callable[[Floats], Floats], trend: Trend) -> tuple[Floats, Floats]:
-    """Return the expected level given a reading, and the variance of an equally precise one.
+    """Return the level and the variance of a normal observation that says as much as a reading.
 
     For a level of N(m, s^2) and a marginal likelihood Z(m), these follow from the derivatives of
     log Z, as in expectation propagation (Rasmussen and Williams, 2006, section 3.6):
 
-        level = m + s^2 (log Z)'        variance = -1 / (log Z)'' - s^2
+        level = m - (log Z)' / (log Z)''        variance = -1 / (log Z)'' - s^2
     """
     below, centre, above = (log_likelihood(trend.mean_dbm + step_db) for step_db in (-1, 0, 1))
     scatter_db2 = trend.std_db**2
     precision = np.clip(2 * centre - below - above, 0.02 / scatter_db2, 1 / scatter_db2)
-    if MODE == "ep":
-        return trend.mean_dbm + (above - below) / 2 / precision, 1 / precision - scatter_db2
-    if MODE == "em":
-        return trend.mean_dbm + scatter_db2 * (above - below) / 2, scatter_db2 * (1 - precision * scatter_db2)
-    return trend.mean_dbm + scatter_db2 * (above - below) / 2, 1 / precision - scatter_db2
+    return trend.mean_dbm + (above - below) / 2 / precision, 1 / precision - scatter_db2
 
 
 class _Regression:
@@ -126,8 +125,11 @@ class _Regression:
         error_db = error_db - design @ np.linalg.lstsq(design, error_db, rcond=None)[0]
         self.tempering = independence(points.x[rows], points.y[rows], error_db)
 
-    def fitted(self, kind: type[Limit] | None, start_dbm: float) -> Trend:
-        """Maximise the posterior. The parameters are scaled so that their priors are N(0, 1)."""
+    def fitted(self, kind: type[Limit] | None = None, *levels_dbm: float) -> Trend:
+        """Maximise the posterior. Parameters are scaled so that their priors are N(0, 1).
+
+        `levels_dbm` are where the limit starts, and the highest that it may be.
+        """
         design, centre_dbm = self.design[self.rows], self.centre_dbm[self.rows]
 
         def decoded(normals: Floats) -> tuple[Any, Any]:
@@ -147,11 +149,11 @@ class _Regression:
             values -= self.tempering * np.logaddexp(scores, _STRAY_LOG_DENSITY).sum(axis=1)
             return values[0], (values[1:] - values[0]) / 1e-5
 
-        start = np.zeros(design.shape[1] + 3)
-        start[-2] = (start_dbm - _LIMIT_DBM.median) / _LIMIT_DBM.sigma if kind else 0
-        best = optimize.minimize(
-            negative_log_posterior, start, jac=True, bounds=optimize.Bounds(-5, 5), tol=1e-5
-        )
+        start, upper = np.zeros(design.shape[1] + 3), np.full(design.shape[1] + 3, 6.0)
+        if kind:
+            start[-2], upper[-2] = (np.array(levels_dbm) - _LIMIT_DBM.median) / _LIMIT_DBM.sigma
+        limits = optimize.Bounds(np.minimum(start, -6), upper)
+        best = optimize.minimize(negative_log_posterior, start, jac=True, bounds=limits, tol=1e-5)
         std_db, limit = decoded(best.x)
         limit = limit and type(limit)(*(value.item() for value in limit))
         return Trend(self.centre_dbm + self.design @ best.x[:-3], std_db.item(), limit, -best.fun)

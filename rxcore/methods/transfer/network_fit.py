@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from rxcore.geometry.grid import Floats
+from rxcore.geometry.grid import Floats, Grid, Integers
 from rxcore.methods.transfer import kernel
 from rxcore.methods.transfer.antennas import Antennas
 from rxcore.methods.transfer.link_features import LinkFeatures
@@ -15,13 +16,19 @@ from rxcore.methods.transfer.log_model import Limit
 from rxcore.methods.transfer.points import Points
 from rxcore.methods.transfer.posterior import Posterior
 from rxcore.methods.transfer.priors import Priors
-from rxcore.methods.transfer.receivers import LOST_PACKETS, NOISE_FLOOR, SERVING_CELL, NoiseFloor, Sensitivity, mixture
+from rxcore.methods.transfer.receivers import (
+    LOST_PACKETS,
+    NOISE_FLOOR,
+    SERVING_CELL,
+    NoiseFloor,
+    Sensitivity,
+    mixture,
+)
 from rxcore.radio.transmitter import Transmitter
 
 # Exact inference takes O(n^3) time, and a map O(n) a node. So a transmitter is conditioned on its
 # own points and on those of the nearest antennas, merged to fill what is left, or at least so many.
 MAX_OWN_POINTS, _MIN_OTHER_POINTS, _NEAREST = 2000, 400, 12
-_RIVALS = 6  # Each costs a prediction of its own.
 # The terms through which the packets that arrived lift the map around them.
 _LOCAL_TERMS = [name.endswith(("_16", "_64")) or name == "fading" for name in kernel.TERMS]
 # The quantiles of an exponential distribution, which stand for it.
@@ -60,7 +67,9 @@ class NetworkFit:
         """Return the numbers of the nearest measured antennas, with the transmitter's own first."""
         masts = [each.antennas.transmitter for each in self.fits]
         apart_m = [
-            np.hypot(each.x - transmitter.x, each.y - transmitter.y) if each.tx_id != transmitter.tx_id else -1
+            np.hypot(each.x - transmitter.x, each.y - transmitter.y)
+            if each.tx_id != transmitter.tx_id
+            else -1
             for each in masts
         ]
         return np.argsort(apart_m, kind="stable")[:_NEAREST].tolist()
@@ -99,13 +108,17 @@ class Field:
         if not self._nearest:
             return None
         parts = {number: self.network.fits[number].points for number in self._nearest}
-        others = sorted(parts.keys() - {self.number}, key=lambda number: (len(parts[number]), number))
+        others = sorted(
+            parts.keys() - {self.number}, key=lambda number: (len(parts[number]), number)
+        )
         left = max(MAX_OWN_POINTS - len(parts.get(self.number, ())), _MIN_OTHER_POINTS)
         for place, number in enumerate(others):
             if len(parts[number]) > (quota := left // (len(others) - place)):
                 parts[number] = parts[number].merged(quota)
             left -= len(parts[number])
-        return self._regression(Points.joined([parts[n] for n in sorted(parts)]), self.network.variances)
+        return self._regression(
+            Points.joined([parts[n] for n in sorted(parts)]), self.network.variances
+        )
 
     @cached_property
     def _lift(self) -> Posterior | None:
@@ -115,23 +128,33 @@ class Field:
         points = replace(self.own.points, residual_db=self.own.points.lift_db)
         return self._regression(points, self.network.variances * _LOCAL_TERMS)
 
+    def solve(self) -> None:
+        """Solve now and on all cores, and not in the first of many jobs while the others wait."""
+        _ = self.posterior, self._lift
+
     def _regression(self, points: Points, variances: Floats) -> Posterior:
         return Posterior(points, variances, self.network.shares, self.network.priors)
 
-    def at(self, links: LinkFeatures) -> tuple[Floats, Floats]:
-        """Return the level, and its standard deviation with fading."""
+    def at(self, links: LinkFeatures, nodes: Grid | None = None) -> tuple[Floats, Floats]:
+        """Return the level and its standard deviation with fading. A map names its `nodes`."""
         rx_dbm, places = kernel.prior_at(links, self.antennas, self.number)
         rx_dbm += self.level_dbm + self.transmitter.antenna.peak_dbi
         if self.posterior is None:
             variances = self.network.variances
-            return rx_dbm, np.sqrt(kernel.variance(places, variances) + variances[kernel.FADING])
-        for each in filter(None, (self.posterior, self._lift)):
-            rx_dbm += each.mean_db(places)
-        return rx_dbm, self.posterior.std_db(places)
+            return rx_dbm, np.sqrt(
+                kernel.variance(places, variances) + float(variances[kernel.FADING])
+            )
+        if self._lift:
+            rx_dbm += self._lift.mean_db(places)
+        residual_db, std_db = self.posterior.at(places, nodes)
+        return rx_dbm + residual_db, std_db
 
     def covariance(self, links: LinkFeatures) -> Floats:
         """Return the joint covariance of new readings."""
-        places, variances = kernel.prior_at(links, self.antennas, self.number)[1], self.network.variances
+        places, variances = (
+            kernel.prior_at(links, self.antennas, self.number)[1],
+            self.network.variances,
+        )
         if self.posterior:
             return self.posterior.covariance(places)
         fading_db2 = variances[kernel.FADING] * np.eye(len(places))
@@ -158,13 +181,18 @@ class Field:
             found[name] = limit.level_dbm
         return found | (self.antennas.summary() if self.own else {})
 
-    def rivals(self) -> list[int]:
-        """Return the nearest cells that this one had to beat to be logged."""
-        if not self.own or not self.own.is_serving_only:
-            return []
-        masts = {number: self.network.fits[number].antennas.transmitter for number in self._nearest}
-        channel_mhz = masts.pop(self.number).frequency_mhz
-        return [number for number, mast in masts.items() if mast.frequency_mhz == channel_mhz][:_RIVALS]
+    def rivals(self, x: Floats, y: Floats) -> Iterator[tuple[int, Integers]]:
+        """Yield the cells that this one had to beat to be logged, with the places in their reach."""
+        if self.own and self.own.is_serving_only:
+            for number in self._nearest[1:]:
+                mast, points = (
+                    self.network.fits[number].antennas.transmitter,
+                    self.network.fits[number].points,
+                )
+                reach_m = np.hypot(points.x - mast.x, points.y - mast.y).max()
+                rows = np.flatnonzero(np.hypot(x - mast.x, y - mast.y) <= reach_m)
+                if len(rows) and mast.frequency_mhz == self.own.antennas.transmitter.frequency_mhz:
+                    yield number, rows
 
     def logged(self, mean_dbm: Floats, std_db: Floats) -> tuple[Floats, Floats]:
         """Return what the receiver of its survey, or of the nearest one, logs of a level.

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from functools import partial
+from functools import cache, partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import linalg
 from scipy.spatial import KDTree
 
-from rxcore.geometry.grid import Floats, Integers
+from rxcore.geometry.grid import Floats, Grid, Integers, grown
 from rxcore.methods.transfer import kernel
+from rxcore.methods.transfer.cholesky import solved, whitener
 from rxcore.methods.transfer.points import Places, Points
 from rxcore.methods.transfer.priors import Priors
 from rxcore.methods.transfer.variances import handset_covariance
@@ -19,11 +20,13 @@ from rxcore.runtime import memory
 from rxcore.runtime.fingerprints import fingerprint
 
 # Trades the error of the predicted variance against time, which grows with the square of this.
-_SAMPLE_SIZE = 256
+_SAMPLE_SIZE = 192
 # Squares are 128 m to 8 km wide. Smaller ones suit their sample better, but each is factorised.
 _SMALLEST_SQUARE_M, _DOUBLINGS = 128, 6
 # Another antenna's point says as much as one of the antenna's own that is this much farther away.
 _OTHERS_FARTHER = 2.0
+# On a lattice this fine, points this far away are evaluated at only one node in so many.
+_FINE_M, _NEAR_M, _STRIDE = 4.0, 40.0, 4
 _PLACES_PER_CHUNK = 2048  # Keeps a cross-covariance in the processor's cache.
 
 
@@ -38,8 +41,11 @@ class Posterior:
     def __init__(self, points: Points, variances: Floats, shares: Floats, priors: Priors) -> None:
         self.points, self.variances, self._handsets = points, variances, (shares, priors)
         self._key = fingerprint(points, variances, shares, priors)
-        self._level_db = float(points.residual_db.mean()) * bool(variances[kernel.TERMS.index("level")])
-        self._noise_db2 = points.noise_db2(variances[kernel.FADING]) + 0.01
+        self._level_db = float(points.residual_db.mean()) * bool(
+            variances[kernel.TERMS.index("level")]
+        )
+        self._noise_db2 = points.noise_db2(variances[kernel.FADING])
+        self._tree = KDTree(np.column_stack([points.x, points.y]))
         self.weights = memory.cached(self._key, self._solve)
         per_handset = np.bincount(points.device, self.weights, len(shares))
         offsets_db = priors.handset_db**2 * (per_handset - shares * per_handset.sum())
@@ -47,19 +53,16 @@ class Posterior:
         # What a new reading has on top of the local mean.
         self.scatter_db2 = float(variances[kernel.FADING] + spread_db2)
 
-    def _factor(self, rows: Integers | slice, noise_db2: Floats) -> Floats:
-        """Factorise in float64, since the level's variance far exceeds the noise's."""
-        points = self.points[rows]
-        covariance = kernel.covariance(points, points, self.variances).astype(float)
+    def _noisy_covariance(self, points: Points, noise_db2: Floats) -> Floats:
+        covariance = kernel.covariance(points, points, self.variances)
         if len(self._handsets[0]) > 1:
             covariance += handset_covariance(points, *self._handsets)
         covariance[np.diag_indices(len(points))] += noise_db2
-        return np.linalg.cholesky(covariance)
+        return covariance
 
     def _solve(self) -> Floats:
-        factor = self._factor(slice(None), self._noise_db2)
-        centred_db = self.points.residual_db - self._level_db
-        return linalg.cho_solve((factor.T, False), centred_db, check_finite=False)
+        covariance = self._noisy_covariance(self.points, self._noise_db2)
+        return solved(covariance, self.points.residual_db - self._level_db)
 
     def coefficients(self, antenna: int) -> Floats:
         """Return the coefficient of each linear feature, for one antenna."""
@@ -71,6 +74,29 @@ class Posterior:
         """Return the mean residual at one antenna's places."""
         spatial_db = kernel.spatial_sum(self.points, self.weights, places, self.variances)
         return spatial_db + places.features @ self.coefficients(places.antenna[0])
+
+    def at(self, places: Places, nodes: Grid | None) -> tuple[Floats, Floats]:
+        """Return `mean_db` and `std_db` at places, which may be all the nodes of a grid.
+
+        On a fine grid with many points, what varies slowly is interpolated between every few nodes: the standard
+        deviation, and the share of the mean that comes from distant points. Near the mast, bearings
+        change too fast for that.
+        """
+        if len(self.points) <= _SAMPLE_SIZE or nodes is None or nodes.resolution_m > _FINE_M:
+            return self.mean_db(places), self.std_db(places)
+        points, (west, south, east, north) = self.points, grown(nodes.bounds, _NEAR_M)
+
+        def is_near(x: Any, y: Any) -> Any:
+            return (west < x) & (x < east) & (south < y) & (y < north)
+
+        near = is_near(points.x, points.y) | is_near(*places.mast[0, :2])
+        (rows, down), (columns, across) = map(_every_few, nodes.shape)
+        few = places[(rows[:, None] * nodes.columns + columns).ravel()]
+        distant_db = kernel.spatial_sum(points[~near], self.weights[~near], few, self.variances)
+        slow = np.reshape([distant_db, self.std_db(few)], (2, len(rows), len(columns)))
+        mean_db, std_db = (down @ slow @ across.T).reshape(2, -1)
+        mean_db += kernel.spatial_sum(points[near], self.weights[near], places, self.variances)
+        return mean_db + places.features @ self.coefficients(places.antenna[0]), std_db
 
     def std_db(self, places: Places) -> Floats:
         """Return the standard deviation of a new reading at one antenna's places.
@@ -90,9 +116,8 @@ class Posterior:
 
     def covariance(self, places: Places) -> Floats:
         """Return the joint covariance of new readings at one antenna's places."""
-        factor = self._factor(slice(None), self._noise_db2)
-        cross = kernel.covariance(self.points, places, self.variances)
-        whitened = linalg.solve_triangular(factor, cross, lower=True, check_finite=False)
+        whiten = whitener(self._noisy_covariance(self.points, self._noise_db2))
+        whitened = whiten @ kernel.covariance(self.points, places, self.variances)
         prior = kernel.covariance(places, places, self.variances)
         return prior - whitened.T @ whitened + self.scatter_db2 * np.eye(len(places))
 
@@ -105,27 +130,37 @@ class Posterior:
         points, sample, noise_db2 = self.points, np.arange(len(self.points)), self._noise_db2
         if len(points) > _SAMPLE_SIZE:
             apart_m = np.hypot(points.x - centre[0], points.y - centre[1]) + _SMALLEST_SQUARE_M / 2
-            inverse_weight = (apart_m * np.where(points.antenna == antenna, 1, _OTHERS_FARTHER)) ** 3
+            inverse_weight = (
+                apart_m * np.where(points.antenna == antenna, 1, _OTHERS_FARTHER)
+            ) ** 3
             ranks = inverse_weight * np.random.default_rng(0).random(len(points))
             order = np.argpartition(ranks, _SAMPLE_SIZE)
             sample, threshold = np.sort(order[:_SAMPLE_SIZE]), ranks[order[_SAMPLE_SIZE]]
             # Scale the noise variance by the inclusion probability, to stand for those left out.
             inclusion = np.minimum(threshold / inverse_weight[sample], 1)
-            noise_db2 = noise_db2[sample] * inclusion + 0.01
-        inverse = linalg.lapack.dtrtri(self._factor(sample, noise_db2).T)[0].T
-        return sample, inverse.astype(np.float32)
+            noise_db2 = noise_db2[sample] * inclusion
+        return sample, whitener(self._noisy_covariance(points[sample], noise_db2))
 
     def _squares(self, places: Places) -> dict[tuple[int, int], Integers]:
         """Return the rows in each square, by its centre. Squares are small where points are dense."""
         if len(self.points) <= _SAMPLE_SIZE:
             return {(0, 0): np.arange(len(places))}
-        tree = KDTree(np.column_stack([self.points.x, self.points.y]))
         smallest = places.x // _SMALLEST_SQUARE_M + 1j * (places.y // _SMALLEST_SQUARE_M)
         square_of, occupied = pd.factorize(smallest)
         corners = np.column_stack([occupied.real, occupied.imag]) * _SMALLEST_SQUARE_M
         centres = corners + _SMALLEST_SQUARE_M / 2
         for side_m in _SMALLEST_SQUARE_M * 2 ** np.arange(1, _DOUBLINGS + 1):
             wider = (corners // side_m + 0.5) * side_m
-            is_sparse = tree.query_ball_point(wider, side_m, return_length=True) < _SAMPLE_SIZE
+            is_sparse = (
+                self._tree.query_ball_point(wider, side_m, return_length=True) < _SAMPLE_SIZE
+            )
             centres[is_sparse] = wider[is_sparse]
         return grouped(*centres.astype(np.int64)[square_of].T)
+
+
+@cache
+def _every_few(count: int) -> tuple[Integers, Floats]:
+    """Return some of `count` nodes, with both ends, and the matrix that interpolates from them."""
+    few = np.unique(np.r_[0:count:_STRIDE, count - 1])
+    shares = [np.interp(np.arange(count), few, unit) for unit in np.eye(len(few))]
+    return few, np.array(shares, np.float32).T

@@ -30,7 +30,7 @@ _WINDOW_NODES, _BLOCK_NODES, _BLOCK_CELLS = 512, 96, 256
 class TransferPredictor(Predictor):
     """Interpolates the field from the lattice's nodes, and adds the local branch's detail.
 
-    `rival_of` gives the predictor of another measured antenna, by its number.
+    `rival_at` gives the level of another measured antenna, by its number, as it was surveyed.
     """
 
     def __init__(
@@ -38,13 +38,13 @@ class TransferPredictor(Predictor):
         encoder: SiteEncoder,
         field: Field,
         state: Arrays,
-        rival_of: Callable[[int], Predictor],
+        rival_at: Callable[[int, Floats, Floats], tuple[Floats, Floats]],
     ) -> None:
-        self.encoder, self.field, self._state, self._rival_of = encoder, field, state, rival_of
+        self.encoder, self.field, self._state, self._rival_at = encoder, field, state, rival_at
 
-    def _at_nodes(self, hidden: Floats, x: Floats, y: Floats) -> Floats:
+    def _at_nodes(self, hidden: Floats, x: Floats, y: Floats, nodes: Grid | None = None) -> Floats:
         found = self.encoder.outputs(hidden)
-        smooth = self.field.at(LinkFeatures.from_outputs(self.encoder.site, x, y, found))
+        smooth = self.field.at(LinkFeatures.from_outputs(self.encoder.site, x, y, found), nodes)
         return np.vstack([*smooth, found[outputs.REFERENCE], found[outputs.GATES]])
 
     def _with_detail(self, values: Floats, local: Floats) -> Estimate:
@@ -61,6 +61,7 @@ class TransferPredictor(Predictor):
             )
             return np.hstack(parts)
 
+        self.field.solve()
         found = np.empty((2, len(x)))
         for start in range(0, len(x), _POINTS_PER_CHUNK):
             part = slice(start, start + _POINTS_PER_CHUNK)
@@ -69,6 +70,7 @@ class TransferPredictor(Predictor):
         return Estimate(*found)
 
     def over(self, grid: Grid) -> Estimate:
+        self.field.solve()
         found = np.empty((2, *grid.shape), np.float32)
         cells_per_node = nodes_for(grid).resolution_m / grid.resolution_m
         for window in grid.tiles(int(_WINDOW_NODES * cells_per_node)):
@@ -85,7 +87,7 @@ class TransferPredictor(Predictor):
         def predict(block: Grid) -> Estimate:
             nodes, (rows, columns) = nodes_for(block), window.slices(block)
             x, y = nodes.centres()
-            values = self._at_nodes(hidden[lattice.slices(nodes)], x.ravel(), y.ravel())
+            values = self._at_nodes(hidden[lattice.slices(nodes)], x.ravel(), y.ravel(), nodes)
             values = interpolate_over(values.reshape(-1, *nodes.shape), block)
             local = patches[..., rows, columns].reshape(9, -1)
             return self._with_detail(values.reshape(len(values), -1), local)
@@ -94,11 +96,13 @@ class TransferPredictor(Predictor):
 
     def reading_at(self, x: Floats, y: Floats, level: Estimate) -> Estimate:
         """In a log of the serving cell, a reading also had to exceed the strongest rival."""
-        if rivals := self.field.rivals():
-            others = np.array([self._rival_of(number).at(x, y) for number in rivals])
-            strongest = others[others[:, 0].argmax(axis=0), :, np.arange(len(x))]
-            level = Estimate(*Sensitivity(*strongest.T).logged(*level))
-        return Estimate(*self.field.logged(*level))
+        strongest = np.array([np.full(len(x), -np.inf), np.zeros(len(x))])
+        for number, rows in self.field.rivals(x, y):
+            rival = np.array(self._rival_at(number, x[rows], y[rows]))
+            strongest[:, rows] = np.where(rival[0] > strongest[0, rows], rival, strongest[:, rows])
+        reading, rows = np.array(level), np.isfinite(strongest[0])
+        reading[:, rows] = Sensitivity(*strongest[:, rows]).logged(*reading[:, rows])
+        return Estimate(*self.field.logged(*reading))
 
     def log_limits(self) -> list[str]:
         return self.field.own.limits if self.field.own else []

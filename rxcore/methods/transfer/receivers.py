@@ -36,7 +36,9 @@ class NoiseFloor(NamedTuple):
         ]
         for ratio_db in _RATIOS_DB:
             signal_dbm = rx_dbm - _power_sum_db(0, -ratio_db)
-            both = log_normal(signal_dbm, mean_dbm, std_db) + log_normal(signal_dbm - ratio_db, *self)
+            both = log_normal(signal_dbm, mean_dbm, std_db) + log_normal(
+                signal_dbm - ratio_db, *self
+            )
             parts.append(both + np.log(_STEP_DB))
         return np.log(sum(map(np.exp, parts)) + 1e-300)
 

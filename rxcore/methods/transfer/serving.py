@@ -18,7 +18,7 @@ _MIN_SAME_CELL = 0.7
 _SIGNIFICANCE = 1e-3  # How seldom chance may give that.
 # A cell is bounded by the readings within so many times the range of its own, and by no more than
 # so many of them, since each must be traced.
-_REACH, _MAX_BOUNDS = 1.5, 600
+_REACH, _MAX_BOUNDS = 1.25, 600
 
 
 def bounds_by_cell(

@@ -6,16 +6,16 @@ from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
-from scipy import linalg
 
 from rxcore.geometry.grid import Floats
 from rxcore.methods.transfer import kernel
+from rxcore.methods.transfer.cholesky import whitener
 from rxcore.methods.transfer.points import Points, thinned
 from rxcore.methods.transfer.priors import Priors
 from rxcore.runtime.threads import on_all_cores_with_torch
 
-# With readings, the level is theirs alone: they may be on any scale.
-_FREE_LEVEL_DB = 30.0
+# Readings may be on any scale. Their residuals are centred, so this prior is nearly flat.
+_FREE_LEVEL_DB = 20.0
 # The likelihood costs O(n^3), so it is a product over a few blocks of neighbouring antennas.
 _BLOCKS, _BLOCK_ANTENNAS, _BLOCK_POINTS = 4, 6, 480
 # Newton's steps in log std shrink as they go on, which ends any oscillation. The limits keep the
@@ -48,7 +48,9 @@ def fit_variances(antennas: Sequence[Points], shares: Floats, priors: Priors) ->
     logs = np.zeros(fitted)
     for number in range(_ITERATIONS):
         derivatives = partial(_Block.derivatives, variances=variances[:fitted] * np.exp(2 * logs))
-        gradient, hessian = map(sum, zip(*on_all_cores_with_torch(derivatives, blocks), strict=True))
+        gradient, hessian = map(
+            sum, zip(*on_all_cores_with_torch(derivatives, blocks), strict=True)
+        )
         covariance = np.linalg.inv(hessian + precision)
         step = covariance @ (gradient + precision @ logs)
         logs -= step / max(1, abs(step).max() / _LONGEST_STEP) / (1 + number / _ITERATIONS)
@@ -58,7 +60,9 @@ def fit_variances(antennas: Sequence[Points], shares: Floats, priors: Priors) ->
     variances[:fitted] *= np.exp(2 * logs + LAP * covariance.diagonal())
     return variances
 
+
 LAP = 2
+
 
 def _blocks(antennas: Sequence[Points]) -> list[Points]:
     """Thin and join neighbouring antennas. Each block starts as far as it can from the others."""
@@ -79,14 +83,14 @@ class _Block:
     """Some points, with the Gram matrix of each fitted term at unit variance."""
 
     def __init__(self, points: Points, shares: Floats, priors: Priors) -> None:
-        self.residual_db = points.residual_db - points.residual_db.mean()
+        self.residual_db = (points.residual_db - points.residual_db.mean()).astype(np.float32)
         units, fixed = np.eye(len(kernel.TERMS)), prior_variances(priors)
         fixed[: len(priors.terms)] = 0
         fading = np.diag(points.noise_db2(1) - points.doubt_db2)
         terms = [kernel.covariance(points, points, unit) for unit in units[: kernel.FADING]]
         self.terms = np.array([*terms, fading], np.float32)
-        self.fixed = kernel.covariance(points, points, fixed) + np.diag(points.doubt_db2 + 0.01)
-        self.fixed += handset_covariance(points, shares, priors)
+        self.fixed = kernel.covariance(points, points, fixed)
+        self.fixed += np.diag(points.doubt_db2) + handset_covariance(points, shares, priors)
 
     def derivatives(self, variances: Floats) -> tuple[Floats, Floats]:
         """Return the gradient and Hessian by t of the negative log marginal likelihood.
@@ -96,10 +100,11 @@ class _Block:
 
             g_i = (tr(K^-1 D_i) - w' D_i w) / 2        H_ij = (D_i w)' K^-1 (D_j w) / 2
         """
-        factor = np.linalg.cholesky(self.fixed + np.tensordot(np.float32(variances), self.terms, 1))
-        precision = linalg.lapack.dpotri(factor.T)[0]
-        precision += np.triu(precision, 1).T
+        variances = variances.astype(np.float32)
+        whiten = whitener(self.fixed + np.tensordot(variances, self.terms, 1))
+        precision = whiten.T @ whiten
         weights = precision @ self.residual_db
-        moved = 2 * variances[:, None] * (self.terms @ weights.astype(np.float32))
-        traces = 2 * variances * np.tensordot(self.terms, precision.astype(np.float32), 2)
-        return (traces - moved @ weights) / 2, moved @ precision @ moved.T / 2
+        moved = 2 * variances[:, None] * (self.terms @ weights)
+        traces = 2 * variances * np.tensordot(self.terms, precision, 2)
+        whitened = (whiten @ moved.T).astype(float)
+        return (traces - moved @ weights) / 2, whitened.T @ whitened / 2
