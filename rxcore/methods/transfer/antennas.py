@@ -19,8 +19,8 @@ from rxcore.runtime.kernels import Single, kernel
 
 DIMENSIONS = 8  # One for each `next(draws)` that a particle takes.
 KEPT = 16  # The particles that a map averages. Its time grows with them.
-# The columns of a particle: the fields of `Beam`, and then two more.
-BORESIGHT, DOWNTILT, BEAMWIDTH, _, BACK_LOSS, _, _, _NULL_DEPTH, _EXPONENT, COLUMNS = range(10)
+# The columns of a particle: the fields of `Beam`, and then three more.
+BORESIGHT, DOWNTILT, BEAMWIDTH, _, BACK_LOSS, _, _, _NULLS, _EXPONENT, PEAK, COLUMNS = range(11)
 # The posterior probability at which a sector or a wrong entry of the site table is believed.
 _MIN_PROBABILITY = 0.85
 # Twice the prior errors of a stated azimuth and tilt, so that ordinary errors count as right.
@@ -31,6 +31,7 @@ _DIFFUSE_SHARE = Single(0.4)
 _OMNI_WIDENING = 3.0
 # A horizontal cut that varies by no more than this is omnidirectional: no azimuth is reported.
 _OMNI_RIPPLE_DB = 6.0
+_DIRECTIVITY_DB = 8.0  # How far a usual sector's peak lies above an omnidirectional antenna's.
 _ONE = Single(1)
 
 
@@ -78,6 +79,7 @@ class Antennas:
             np.full_like(turn, transmitter.beam.max_loss_db),
             back_loss_db + vertical_loss_db,
             log_normal(priors.multipath_exponent),
+            np.zeros_like(turn),
         )
         return cls(transmitter, np.column_stack(columns).astype(np.float32))
 
@@ -88,6 +90,17 @@ class Antennas:
         particles[:, BORESIGHT] = transmitter.boresight_deg
         return cls(transmitter, particles)
 
+    def levelled(self, links: LinkFeatures) -> Antennas:
+        """Give an antenna that the table calls isotropic that gain on average over its readings.
+
+        A fitted pattern then does not raise the level that planned masts take from it.
+        """
+        if self.transmitter.azimuth_deg is not None or self.transmitter.has_pattern:
+            return self
+        particles = self.particles.copy()
+        particles[:, PEAK] = np.minimum(-self.gains_db(links).mean(axis=1), _DIRECTIVITY_DB)
+        return Antennas(self.transmitter, particles)
+
     def changed_to(self, new: Transmitter, priors: Priors) -> Antennas:
         """Return the fitted antenna, turned and tilted as the table now says.
 
@@ -95,9 +108,10 @@ class Antennas:
         the old entry was missing or wrong, the new one holds as it is. So does another antenna.
         """
         old, stated = self.transmitter, self.as_stated(new, priors)
-        if fingerprint(old.antenna.cuts_db, old.antenna.beamwidth_deg) != fingerprint(
-            new.antenna.cuts_db, new.antenna.beamwidth_deg
-        ):
+        shapes = [(each.antenna.cuts_db, each.beamwidth_deg, each.azimuth_deg is None) for each in (old, new)]
+        was_found = old.azimuth_deg is None and new.antenna.is_generic_sector and self.is_sector
+        if fingerprint(shapes[0]) != fingerprint(shapes[1]) and not was_found:
+            stated.particles[:, PEAK] = self.particles[:, PEAK].mean() * self.is_sector
             return stated
         particles, before = self.particles.copy(), self.as_stated(old, priors).particles[0]
         for column, name in ((BORESIGHT, "azimuth_deg"), (DOWNTILT, "downtilt_deg")):
@@ -108,7 +122,7 @@ class Antennas:
         return Antennas(new, particles)
 
     def gains_db(self, links: LinkFeatures) -> Floats:
-        """Return each particle's gain relative to the antenna's peak, shape (particles, points)."""
+        """Return each particle's gain over the stated peak, shape (particles, points)."""
         found = np.empty((len(self.particles), len(links)), np.float32)
         paths = links.departure_deg, links.down_deg, np.log(links.concentration)
         cuts_db = self.transmitter.antenna.cuts_db
@@ -162,11 +176,10 @@ def _fill_gains_db(particles: Floats, cuts_db: Floats, paths: Floats, out: Float
     for number in range(len(particles)):
         row, line = particles[number], out[number]
         beam = Beam(row[0], row[1], row[2], row[3], row[4], row[5], row[6])
-        null_db, exponent = row[_NULL_DEPTH], row[_EXPONENT]
+        null_db, exponent = row[_NULLS], row[_EXPONENT]
         antenna_loss_db(beam, cuts_db, departure_deg, down_deg, line)
         for point in range(len(line)):
             loss_db = softly_limited(line[point], null_db) if cuts_db.size else line[point]
             direct_share = single_exp(exponent * log_concentration[point])
-            line[point] = (
-                -loss_db * direct_share - (_ONE - direct_share) * _DIFFUSE_SHARE * beam.back_loss_db
-            )
+            diffuse_db = (_ONE - direct_share) * _DIFFUSE_SHARE * beam.back_loss_db
+            line[point] = row[PEAK] - loss_db * direct_share - diffuse_db

@@ -25,7 +25,8 @@ _COMPASS = "north north-east east south-east south south-west west north-west".s
 _CANDIDATES, _HEIGHT_M = 12, 30.0
 # A mast there must leave at most this share of the squared error, with a fall of at least so many
 # dB a decade and in all. A lobe or a clear street makes a peak too, but a lower and one-sided one.
-_MAX_ERROR_SHARE, _MIN_SLOPE_DB, _MIN_FALL_DB = 0.7, 18.0, 12.0
+_MAX_ERROR_SHARE, _MIN_SLOPE_DB, _MIN_FALL_DB = 0.6, 18.0, 12.0
+_MIN_EVIDENCE = 15.0  # The log likelihood ratio, which few readings reach only with a close fit.
 _MIN_OCTANTS, _MIN_READINGS, _MIN_APART_M = 6, 20, 150.0
 
 
@@ -44,7 +45,8 @@ def peak_of(x: Floats, y: Floats, rx_dbm: Floats, error_db: Floats) -> tuple[flo
     errors_db2 = (rx_dbm - slopes_db[:, None] * centred).var(axis=1)
     best = errors_db2.argmin()
     is_peak = (
-        errors_db2[best] < _MAX_ERROR_SHARE * error_db.var()
+        errors_db2[best]
+        < min(_MAX_ERROR_SHARE, np.exp(-2 * _MIN_EVIDENCE / len(x))) * error_db.var()
         and -slopes_db[best] > _MIN_SLOPE_DB
         and slopes_db[best] * centred[best].min() > _MIN_FALL_DB
         and len(np.unique(np.angle(away[best], deg=True) // 45)) >= _MIN_OCTANTS

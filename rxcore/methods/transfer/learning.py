@@ -22,7 +22,7 @@ from rxcore.methods.transfer.network_fit import MAX_OWN_POINTS, AntennaFit, Netw
 from rxcore.methods.transfer.points import Points, thinned
 from rxcore.methods.transfer.priors import Priors
 from rxcore.methods.transfer.sampling import sample
-from rxcore.methods.transfer.serving import bounds_by_cell
+from rxcore.methods.transfer.serving import are_consistent, bounds_by_cell
 from rxcore.methods.transfer.variances import fit_variances, handset_covariance, prior_variances
 from rxcore.radio.transmitter import Transmitter
 from rxcore.runtime.events import track
@@ -78,10 +78,12 @@ def learn(
         own = own[np.sort(np.random.default_rng(seed).permutation(len(own))[:_MAX_CELLS])]
         both = Readings.joined([own, bounds.get(each.tx_id, own[:0])])
         links = links_at(each, both.x, both.y)
-        is_bound, kept = np.arange(len(both)) >= len(own), np.ones(len(both), bool)
-        kept[: len(own)] = ~_is_outlier(own, own.rx_dbm - links.gain_db[: len(own)])
+        is_bound = np.arange(len(both)) >= len(own)
+        own_db, bounds_db = np.split(both.rx_dbm - links.gain_db, [len(own)])
+        outliers = _is_outlier(own, own_db)
+        kept = np.r_[~outliers, np.full(len(bounds_db), are_consistent(own_db, bounds_db))]
         level_dbm = levels_dbm[each.tx_id] + each.antenna.peak_dbi
-        parts = both[kept], links[kept], is_bound[kept], int(np.sum(~kept))
+        parts = both[kept], links[kept], is_bound[kept], int(outliers.sum())
         surveys.append(_Survey(number, each, level_dbm, *parts))
     fits: list[AntennaFit] = []
     for start in track(range(0, len(surveys), _BATCH), "Fitting to the readings"):
@@ -147,7 +149,7 @@ def _sampled(
         return -(_SCALE_DEGREES + len(points) - 1) / 2 * np.log(_SCALE_DEGREES + misfit)
 
     normals = sample(log_likelihood, DIMENSIONS, rng)
-    return Antennas.drawn(mast, priors, normals[:: len(normals) // KEPT])
+    return Antennas.drawn(mast, priors, normals[:: len(normals) // KEPT]).levelled(links)
 
 
 def _is_outlier(readings: Readings, residual_db: Floats) -> NDArray[np.bool_]:

@@ -10,7 +10,7 @@ import numpy as np
 
 from rxcore.geometry.grid import Floats, Grid, Integers
 from rxcore.methods.transfer import kernel
-from rxcore.methods.transfer.antennas import Antennas
+from rxcore.methods.transfer.antennas import PEAK, Antennas
 from rxcore.methods.transfer.link_features import LinkFeatures
 from rxcore.methods.transfer.log_model import Limit
 from rxcore.methods.transfer.points import Points
@@ -175,6 +175,7 @@ class Field:
         if not fits:
             return {}
         offset_db = float(np.median([np.median(each.points.residual_db) for each in fits]))
+        offset_db += float(self.antennas.particles[:, PEAK].mean()) * self.antennas.is_sector
         found = {"offset_db": offset_db + self.level_dbm - (self.transmitter.power_dbm or 0.0)}
         if self.own and (limit := self.own.limit):
             name = "noise_floor_dbm" if isinstance(limit, NoiseFloor) else "sensitivity_dbm"

@@ -9,6 +9,7 @@ import numpy as np
 from scipy import special
 from scipy.spatial import KDTree
 
+from rxcore.geometry.grid import Floats
 from rxcore.geometry.readings import Readings
 from rxcore.methods.transfer.points import thinned
 from rxcore.radio.transmitter import Transmitter
@@ -19,6 +20,8 @@ _SIGNIFICANCE = 1e-3  # How seldom chance may give that.
 # A cell is bounded by the readings within so many times the range of its own, and by no more than
 # so many of them, since each must be traced.
 _REACH, _MAX_BOUNDS = 1.25, 600
+# A cell that would typically beat the logged ones by this much was just not surveyed there.
+_MAX_EXCESS_DB = 10.0
 
 
 def bounds_by_cell(
@@ -50,6 +53,10 @@ def bounds_by_cell(
             near = np.array(tree.query_ball_point((cell.x, cell.y), _REACH * range_m), int)
             others = joined[np.sort(near[cell_of[near] != number])]
             if len(others):
-                # As dense as its own readings, or the regression would weigh them unequally.
                 found[cell.tx_id] = others[thinned(others.x, others.y, _MAX_BOUNDS)]
     return found
+
+
+def are_consistent(own_db: Floats, bounds_db: Floats) -> bool:
+    """Tell whether a cell can have lain below its bounds, given the residuals from its path gain."""
+    return bool(len(bounds_db) and np.median(own_db) - np.median(bounds_db) < _MAX_EXCESS_DB)

@@ -37,6 +37,9 @@ class Case:
     def fit(self, readings, **stated):
         return fit(self.task(readings, **stated))[self.mast.tx_id]
 
+    def planned(self):
+        return fit(Task(self.town, (self.mast,), {}))[self.mast.tx_id]
+
     def errors(self, predictor):
         return predictor.at(self.unseen.x, self.unseen.y).rx_dbm - self.unseen.rx_dbm
 

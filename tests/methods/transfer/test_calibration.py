@@ -5,6 +5,7 @@ import pytest
 
 from rxcore.radio.antenna import Antenna
 from rxcore.runtime.errors import RxcoreWarning
+from tests.methods.transfer.formulas import World, disc, fitted, mast, readings
 from tests.radio.patterns import panel
 
 
@@ -48,7 +49,13 @@ def test_the_offset_follows_the_stated_power(omni):
     assert abs(offsets[0]) < 12
 
 
-def test_a_noise_floor_is_found(sector):
-    floor_dbm = float(np.nanquantile(sector.truth.rx_dbm, 0.4))
-    found = sector.fit(sector.survey(200, noise_floor_dbm=floor_dbm)).calibration()
-    assert found["noise_floor_dbm"] == pytest.approx(floor_dbm, abs=3)
+@pytest.mark.parametrize(("east_m", "way"), [(400.0, "west"), (-2000.0, "east")])
+def test_a_mast_far_from_where_its_readings_peak_gets_a_warning(east_m, way):
+    world = World(np.random.default_rng(0), shadow_db=3)
+    route = disc(world.rng, 150, 600)
+    log = readings(*route, world(*route))
+    fitted([mast(x=40.0)], a=log)  # Warnings fail tests.
+    with pytest.warns(RxcoreWarning, match=rf"readings of a peak about [\d,]+ m {way} of") as said:
+        fitted([mast(x=east_m)], a=log)
+    apart_m = float(str(said[0].message).split("about ")[1].split(" m")[0].replace(",", ""))
+    assert apart_m == pytest.approx(abs(east_m), abs=80)

@@ -12,10 +12,7 @@ from rxcore.methods.transfer import fit, restore
 
 
 def joined(*parts):
-    columns = ("x", "y", "rx_dbm", "count", "device")
-    return Readings.averaged(
-        *(np.concatenate([getattr(p, name) for p in parts]) for name in columns)
-    )
+    return Readings.averaged(*vars(Readings.joined(parts)).values())
 
 
 @pytest.mark.parametrize("count", [20, 80])
@@ -126,7 +123,7 @@ def test_few_or_equal_readings_give_a_finite_map_near_them(omni, count):
 
 def test_readings_beyond_the_training_set_limit_still_lower_the_error(omni):
     many = omni.fit(omni.survey(8000))
-    assert len(many.posterior.training) <= 2500
+    assert len(many.field.posterior.points) <= 2000
     assert omni.rmse(many) < omni.rmse(omni.fit(omni.survey(300)))
 
 

@@ -47,11 +47,11 @@ def test_another_antenna_on_a_measured_mast_shares_its_shadows(omni):
     assert second.errors(informed).std() < second.errors(planned(second)).std() - 0.3
 
 
-def test_with_no_stated_power_a_planned_mast_radiates_as_its_neighbour(omni):
+def test_with_no_stated_power_a_planned_mast_has_its_neighbours_and_its_own_gain(omni):
     twin = replace(omni, mast=replace(omni.mast, tx_id="twin", power_dbm=None))
     twin.mast = replace(twin.mast, antenna=Antenna.isotropic(17))
     predictor = planned(twin, omni.mast, omni.survey(100))
-    assert abs(np.mean(omni.errors(predictor))) < 1.5
+    assert np.mean(omni.errors(predictor)) == pytest.approx(17, abs=2.5)
 
 
 @pytest.mark.parametrize(
