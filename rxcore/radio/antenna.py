@@ -29,6 +29,7 @@ class Beam(NamedTuple):
     """Where an antenna points and, unless it has a pattern, its shape. Kernels take float32.
 
     `boresight_deg` is clockwise from the y axis. `max_loss_db` limits the sum of a pattern's cuts.
+    At a `knee` of 0 a lobe bends softly into its limit, and at 1 with the corner that 3GPP's has.
     """
 
     boresight_deg: np.float32
@@ -38,6 +39,7 @@ class Beam(NamedTuple):
     back_loss_db: np.float32
     side_lobe_loss_db: np.float32
     max_loss_db: np.float32
+    knee: np.float32
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,7 +86,7 @@ class Antenna:
         limits_db = np.array([BACK_LOSS_DB, SIDE_LOBE_LOSS_DB]) * self.is_generic_sector
         widths_deg = self.beamwidth_deg or DEFAULT_BEAMWIDTH_DEG, VERTICAL_BEAMWIDTH_DEG
         values = boresight_deg, downtilt_deg, *widths_deg, *limits_db, self.cuts_db.max(initial=0)
-        return Beam(*map(np.float32, values))
+        return Beam(*map(np.float32, (*values, 0)))
 
     def gain_dbi(
         self, right_deg: ArrayLike, down_deg: ArrayLike, beam: Beam | None = None

@@ -25,8 +25,10 @@ def antenna_loss_db(
         for path in range(len(out)):
             right_deg = wrapped_deg(bearing_deg[path] - beam.boresight_deg)
             below_deg = down_deg[path] - beam.downtilt_deg
-            across_db = _lobe_loss_db(right_deg, beam.beamwidth_deg, beam.back_loss_db)
-            up_db = _lobe_loss_db(below_deg, beam.vertical_beamwidth_deg, beam.side_lobe_loss_db)
+            across_db = _lobe_loss_db(right_deg, beam.beamwidth_deg, beam.back_loss_db, beam.knee)
+            up_db = _lobe_loss_db(
+                below_deg, beam.vertical_beamwidth_deg, beam.side_lobe_loss_db, beam.knee
+            )
             out[path] = across_db + up_db
         return
     tilt = sin_cos(beam.downtilt_deg)
@@ -39,9 +41,13 @@ def antenna_loss_db(
 
 
 @inlined
-def _lobe_loss_db(off_axis_deg: Single, beamwidth_deg: Single, limit_db: Single) -> Single:
+def _lobe_loss_db(
+    off_axis_deg: Single, beamwidth_deg: Single, limit_db: Single, knee: Single
+) -> Single:
     """Return 12 (angle / beamwidth)^2, the lobe of 3GPP TR 38.901, table 7.3-1, up to a limit."""
-    return softly_limited(_PARABOLA_DB * np.square(off_axis_deg / beamwidth_deg), limit_db)
+    loss_db = _PARABOLA_DB * np.square(off_axis_deg / beamwidth_deg)
+    soft_db = softly_limited(loss_db, limit_db)
+    return soft_db + knee * (min(loss_db, limit_db) - soft_db)
 
 
 @inlined

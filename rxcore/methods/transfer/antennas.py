@@ -17,10 +17,10 @@ from rxcore.runtime.fastmath import single_exp
 from rxcore.runtime.fingerprints import fingerprint
 from rxcore.runtime.kernels import Single, kernel
 
-DIMENSIONS = 8  # One for each `next(draws)` that a particle takes.
+DIMENSIONS = 9  # One for each `next(draws)` that a particle takes.
 KEPT = 16  # The particles that a map averages. Its time grows with them.
 # The columns of a particle: the fields of `Beam`, and then three more.
-BORESIGHT, DOWNTILT, BEAMWIDTH, _, BACK_LOSS, _, _, _NULLS, _EXPONENT, PEAK, COLUMNS = range(11)
+BORESIGHT, DOWNTILT, BEAMWIDTH, _, BACK_LOSS, _, _, _, _NULLS, _EXPONENT, PEAK, COLUMNS = range(12)
 # The posterior probability at which a sector or a wrong entry of the site table is believed.
 _MIN_PROBABILITY = 0.85
 # Twice the prior errors of a stated azimuth and tilt, so that ordinary errors count as right.
@@ -77,6 +77,7 @@ class Antennas:
             back_loss_db * is_sector,
             vertical_loss_db,
             np.full_like(turn, transmitter.beam.max_loss_db),
+            special.ndtr(next(draws)),
             back_loss_db + vertical_loss_db,
             log_normal(priors.multipath_exponent),
             np.zeros_like(turn),
@@ -108,7 +109,10 @@ class Antennas:
         the old entry was missing or wrong, the new one holds as it is. So does another antenna.
         """
         old, stated = self.transmitter, self.as_stated(new, priors)
-        shapes = [(each.antenna.cuts_db, each.beamwidth_deg, each.azimuth_deg is None) for each in (old, new)]
+        shapes = [
+            (each.antenna.cuts_db, each.beamwidth_deg, each.azimuth_deg is None)
+            for each in (old, new)
+        ]
         was_found = old.azimuth_deg is None and new.antenna.is_generic_sector and self.is_sector
         if fingerprint(shapes[0]) != fingerprint(shapes[1]) and not was_found:
             stated.particles[:, PEAK] = self.particles[:, PEAK].mean() * self.is_sector
@@ -175,7 +179,7 @@ def _fill_gains_db(particles: Floats, cuts_db: Floats, paths: Floats, out: Float
     departure_deg, down_deg, log_concentration = paths[0], paths[1], paths[2]
     for number in range(len(particles)):
         row, line = particles[number], out[number]
-        beam = Beam(row[0], row[1], row[2], row[3], row[4], row[5], row[6])
+        beam = Beam(row[0], row[1], row[2], row[3], row[4], row[5], row[6], row[7])
         null_db, exponent = row[_NULLS], row[_EXPONENT]
         antenna_loss_db(beam, cuts_db, departure_deg, down_deg, line)
         for point in range(len(line)):

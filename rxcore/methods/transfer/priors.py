@@ -53,7 +53,7 @@ class Priors(NamedTuple):
     wrong_azimuth_chance: float = 0.1
     unstated_sector_chance: float = 0.5
     beamwidth_spread: float = 0.3
-    back_loss_db: NormalPrior = NormalPrior(antenna.BACK_LOSS_DB, 0.3)
+    back_loss_db: NormalPrior = NormalPrior(27.0, 0.3)
     downtilt_deg: NormalPrior = NormalPrior(antenna.DEFAULT_DOWNTILT_DEG, 4.0)
     downtilt_error_deg: float = 2.0
     vertical_beamwidth_deg: NormalPrior = NormalPrior(antenna.VERTICAL_BEAMWIDTH_DEG, 0.7)
@@ -62,11 +62,12 @@ class Priors(NamedTuple):
     # pattern.
     multipath_exponent: NormalPrior = NormalPrior(0.5, 0.7)
 
-    # The terms are log-normal about these medians. One factor is common to all, and one is each
-    # term's own.
+    # The terms are log-normal about these medians. One factor is common to all, one to those of
+    # one length, which a single mast cannot tell apart, and one is each term's own.
     terms: Terms = Terms()
     common_spread: float = 0.5
-    term_spread: float = 0.5
+    length_spread: float = 0.4
+    term_spread: float = 0.4
     handset_db: float = 4.0
     # The error of the pre-trained map's level, where no reading sets it.
     level_db: float = 5.0

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from functools import partial
 
@@ -44,7 +45,9 @@ def fit_variances(antennas: Sequence[Points], shares: Floats, priors: Priors) ->
     """
     variances, fitted = prior_variances(priors), len(priors.terms)
     blocks = on_all_cores_with_torch(lambda one: _Block(one, shares, priors), _blocks(antennas))
-    precision = np.linalg.inv(priors.term_spread**2 * np.eye(fitted) + priors.common_spread**2)
+    lengths = np.array([re.sub(r"\w+_(\d+)", r"\1", name) for name in priors.terms._fields])
+    shared = priors.common_spread**2 + priors.length_spread**2 * (lengths[:, None] == lengths)
+    precision = np.linalg.inv(shared + priors.term_spread**2 * np.eye(fitted))
     logs = np.zeros(fitted)
     for number in range(_ITERATIONS):
         derivatives = partial(_Block.derivatives, variances=variances[:fitted] * np.exp(2 * logs))
