@@ -1,164 +1,130 @@
-"""The transmitters and splits that the accuracy benchmarks score: real sites and synthetic logs."""
+"""The measured sites, and the judges' splits of them, with each mast traced only once."""
 
 from __future__ import annotations
 
 import sys
 import zlib
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from functools import partial
 from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
-import shapely
 
 import rxcore
 from rxcore.api import inputs
-from rxcore.geometry.environment import Environment
 from rxcore.geometry.readings import Readings
 from rxcore.io.transmitters import parse_sites
-from rxcore.learning.surveys import GroundTruth, SurveyReceiver
-from rxcore.learning.towns import KINDS, generate_town
-from rxcore.learning.worlds import poorly_mapped, true_world
-from rxcore.methods.protocol import Task
-from rxcore.propagation.tracer.placement import placed
-from rxcore.radio.antenna import Antenna, wrap_deg
+from rxcore.learning import calibration
+from rxcore.learning import network as outputs
+from rxcore.learning.features import Site
+from rxcore.methods.protocol import Estimate
+from rxcore.methods.transfer.bilinear import interpolate_at
+from rxcore.methods.transfer.field import Field
+from rxcore.methods.transfer.learning import learn
+from rxcore.methods.transfer.link_features import LinkFeatures
+from rxcore.methods.transfer.network_fit import NetworkFit
+from rxcore.methods.transfer.priors import Priors
+from rxcore.methods.transfer.site_encoder import SiteEncoder
+from rxcore.methods.transfer.states import network_of
+from rxcore.propagation.tracer.settings import TraceSettings
 from rxcore.radio.transmitter import Transmitter
 
-# The sites of the tables in docs/. The folder holds others, some with no buildings.
-SITES = ("dortmund", "duke", "utah")
-_HALF_M = 450.0
-_CELLS = 1500
 
+class Split(NamedTuple):
+    """Cells to fit and to test. `test` has the judge's baseline as a column."""
 
-@dataclass(frozen=True, eq=False)
-class Log:
-    """All the readings of one transmitter."""
-
-    site: str
-    environment: Environment
-    transmitter: Transmitter
-    readings: Readings
-
-    def task(self, rows: Any, **settings: Any) -> Task:
-        shown = {self.transmitter.tx_id: self.readings[rows]}
-        return Task(self.environment, (self.transmitter,), shown, **settings)
-
-
-@dataclass(frozen=True, eq=False)
-class Split:
-    """Rows to fit and to test, and the error of the judge's kriging on them."""
-
-    log: Log
     case: str
-    train: np.ndarray
-    test: np.ndarray
-    kriging_db: float
+    train: pd.DataFrame
+    test: pd.DataFrame
 
 
-def load_judge(shared: Path) -> Any:
-    """Import the judge, so that cells, splits and kriging are exactly its own."""
-    sys.path.insert(0, str(shared / "tools"))
-    return import_module("judge_accuracy")
+class Survey:
+    """One site. `cells` holds the judges' cells of each transmitter, at `east` and `north`."""
 
-
-def real_logs(judge: Any, site: Path) -> Iterator[Log]:
-    """Yield a site's transmitters with the judge's cells."""
-    measured = pd.read_csv(site / "measurements.csv", dtype={"tx_id": str})
-    table = parse_sites(site / "transmitters.csv")
-    terrain = next(site.glob("dem.tif"), None)
-    scene = rxcore.Scene.from_files(next(site.glob("buildings.*")), terrain)
-    for row, mast in zip(
-        table.frame.itertuples(), inputs.transmitters_of(scene, table), strict=True
-    ):
-        cells = judge.cells_of(measured[measured.tx_id == mast.tx_id], row)
-        if len(cells) >= judge.MIN_CELLS:
-            _, x, y = inputs.points_of(scene, table, cells[["tx_id", "lon", "lat"]])
-            ones = np.ones(len(x), int)
-            yield Log(
-                site.name,
-                scene.environment,
-                mast,
-                Readings(x, y, cells.rx_dbm.to_numpy(), ones, 0 * ones),
-            )
-
-
-def synthetic_logs(seed: int) -> Iterator[Log]:
-    """Yield two logs of a sector in each kind of town: one of every cell, one of the serving cell.
-
-    Stated azimuths are off, some by far, and some are not stated. Half the full logs have a floor.
-    """
-    for number, kind in enumerate([*KINDS] * 2):
-        rng = np.random.default_rng([seed, number, 1])
-        town = generate_town(rng, kind, 2.6 * _HALF_M)
-        mapped, world, mhz = (
-            poorly_mapped(town, rng),
-            true_world(town, rng),
-            rng.choice([800, 1800, 3500]),
+    def __init__(self, folder: Path, coefficients: calibration.MapCalibration) -> None:
+        self._calibrated = partial(patch.object, calibration, "COEFFICIENTS", coefficients)
+        sys.path.insert(0, str(folder.parents[1] / "tools"))
+        self._among, self._beyond = map(import_module, ("judge_accuracy", "judge_unmeasured"))
+        self.name, sites = folder.name, parse_sites(folder / "transmitters.csv")
+        log, table = (
+            pd.read_csv(folder / f"{name}.csv", dtype={"tx_id": str})
+            for name in ("measurements", "transmitters")
         )
-        ring = rng.uniform(250, 450) * np.exp(1j * (rng.random() + np.arange(4) * np.pi / 2))
-        own = _on_roof(town, 0j, float(mhz), rng)
-        masts = [_sector(own, turn, rng) for turn in (0, 120, 240)]
-        masts += [replace(_on_roof(town, spot, float(mhz), rng), power_dbm=-8.0) for spot in ring]
-        bounds = (-_HALF_M, -_HALF_M, _HALF_M, _HALF_M)
-        truths = [
-            GroundTruth.simulate(
-                world, placed(world, mast), bounds, np.random.default_rng([seed, number])
+        layers = (next(folder.glob(name), None) for name in ("buildings.*", "dem.tif"))
+        scene, network = rxcore.Scene.from_files(*layers).anchored(sites), outputs.load_network()
+        self.masts = {each.tx_id: each for each in inputs.transmitters_of(scene, sites)}
+        self.cells, self._encoders, self._links = {}, {}, {}
+        for _, row in table.iterrows():
+            cells = self._beyond.with_hata(
+                self._among.cells_of(log[log.tx_id == row.tx_id], row), row
             )
-            for mast in masts
-        ]
-        error_deg = rng.normal(0, 60 if number % 5 == 4 else 8)
-        stated = replace(
-            own, azimuth_deg=None if number % 3 == 2 else masts[0].boresight_deg + error_deg
-        )
-        receiver = SurveyReceiver(rng.uniform(1, 4.5), rng.uniform(1, 6))
-        low_dbm = float(np.nanquantile(truths[0].rx_dbm, rng.uniform(0.1, 0.5)))
-        limit = {"noise_floor_dbm" if number % 2 else "weakest_dbm": low_dbm}
-        logs = {
-            "synthetic, all cells": truths[0].survey(_CELLS, replace(receiver, **limit), rng),
-            "synthetic, serving cell": truths[0].serving(*truths[1:]).survey(_CELLS, receiver, rng),
+            if len(cells) < self._among.MIN_CELLS:
+                continue
+            site = Site(scene.environment, self.masts[row.tx_id], TraceSettings())
+            self._encoders[row.tx_id] = encoder = SiteEncoder(site, network, "cpu")
+            _, x, y = inputs.points_of(scene, sites, cells[["tx_id", "lon", "lat"]])
+            with self._calibrated():
+                links, detail_db = encoder.links_at(x, y), _detail_db(encoder, x, y)
+            self.cells[row.tx_id] = cells.assign(east=x, north=y, detail_db=detail_db)
+            self._links[row.tx_id] = pd.Index(x + 1j * y), links
+        self._table = table[table.tx_id.isin(self.cells)]
+
+    def links_at(self, mast: Transmitter, x: np.ndarray, y: np.ndarray) -> LinkFeatures:
+        places, links = self._links[mast.tx_id]
+        rows = places.get_indexer(x + 1j * y)
+        if rows.min() >= 0:
+            return links[rows]
+        with self._calibrated():
+            return self._encoders[mast.tx_id].links_at(x, y)
+
+    def splits(self, seed: int) -> Iterator[Split]:
+        """Yield the cases of both judges. With seed 0 they are the judges' own draws."""
+        for draw in range(3):
+            rng = np.random.default_rng([seed, zlib.crc32(self.name.encode()), draw])
+            for case, train, test in self._beyond.trials(self._table, self.cells, rng):
+                test = test.reset_index(drop=True)
+                yield Split(case, train, test.assign(baseline=self._beyond.tuned(train, test)))
+        for tx_id, cells in self.cells.items():
+            for number, draw in np.ndindex(len(self._among.CASES), 4):
+                rng = np.random.default_rng([seed, zlib.crc32(tx_id.encode()), number, draw])
+                kind, count = self._among.CASES[number]
+                train, test = self._among.split(cells, kind, count, rng)
+                kriged = self._among.baselines(train, test)["kriging"]
+                yield Split(f"{kind}-{count}", train, test.assign(baseline=kriged))
+
+    def fit(self, train: pd.DataFrame, priors: Priors) -> NetworkFit:
+        readings = {
+            tx_id: Readings.averaged(*own[["east", "north", "rx_dbm"]].to_numpy().T)
+            for tx_id, own in train.groupby("tx_id")
         }
-        for site, readings in logs.items():
-            if len(readings) >= 300:
-                yield Log(
-                    site,
-                    mapped,
-                    replace(placed(mapped, stated), tx_id=f"{kind}-{number}"),
-                    readings,
-                )
+        if not readings:
+            return network_of((), {}, priors)
+        measured, levels_dbm = [self.masts[tx_id] for tx_id in readings], dict.fromkeys(readings, 0)
+        return learn(measured, readings, levels_dbm, self.links_at, priors, 0)
+
+    def predict(self, network: NetworkFit, cells: pd.DataFrame, logged: bool = True) -> Estimate:
+        """Return the expected readings of one transmitter's cells, or else its true level."""
+
+        def smooth_at(mast: Transmitter, x: np.ndarray, y: np.ndarray) -> Estimate:
+            return Field(network, mast, 0.0).at(self.links_at(mast, x, y))
+
+        field, places = Field(network, self.masts[cells.tx_id.iloc[0]], 0.0), places_of(cells)
+        rx_dbm, std_db = field.at(self.links_at(field.transmitter, *places))
+        level = Estimate(rx_dbm + field.clutter_weight * cells.detail_db.to_numpy(), std_db)
+        return field.logged(*places, level, smooth_at) if logged else level
 
 
-def _on_roof(town: Environment, spot: complex, mhz: float, rng: np.random.Generator) -> Transmitter:
-    host = town.buildings.tree.nearest(shapely.Point(spot.real, spot.imag))
-    x, y = shapely.get_coordinates(town.buildings.footprints[host].point_on_surface())[0]
-    height_m = town.buildings.height_m[host] + rng.uniform(4, 15)
-    return Transmitter("mast", x, y, height_m, mhz, azimuth_deg=None)
+def places_of(cells: pd.DataFrame) -> np.ndarray:
+    return cells[["east", "north"]].to_numpy().T
 
 
-def _sector(mast: Transmitter, turn_deg: float, rng: np.random.Generator) -> Transmitter:
-    angles = wrap_deg(np.arange(360.0))
-    horizontal = np.minimum(12 * (angles / rng.uniform(55, 90)) ** 2, rng.uniform(20, 35))
-    vertical = np.minimum(12 * ((angles - rng.uniform(1, 10)) / rng.uniform(7, 25)) ** 2, 18)
-    return replace(mast, azimuth_deg=turn_deg + 17.0, antenna=Antenna(0.0, horizontal, vertical))
-
-
-def splits(judge: Any, log: Log, seed: int, draws: int) -> Iterator[Split]:
-    """Yield the judge's four cases."""
-    mast, readings = log.transmitter, log.readings
-    cells = pd.DataFrame(
-        {"x": readings.x - mast.x, "y": readings.y - mast.y, "rx_dbm": readings.rx_dbm}
+def _detail_db(encoder: SiteEncoder, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    found = interpolate_at(lambda *nodes: encoder.outputs(encoder.hidden_at(*nodes)), x, y)
+    reference, gates = (
+        found[part].astype(np.float32) for part in (outputs.REFERENCE, outputs.GATES)
     )
-    for number, (kind, count) in enumerate(judge.CASES):
-        for draw in range(draws):
-            rng = np.random.default_rng([seed, zlib.crc32(mast.tx_id.encode()), number, draw])
-            train, test = judge.split(cells, kind, count, rng)
-            error_db = rms(judge.baselines(train, test)["kriging"] - test.rx_dbm)
-            yield Split(
-                log, f"{kind}-{count}", train.index.to_numpy(), test.index.to_numpy(), error_db
-            )
-
-
-def rms(errors: Any) -> float:
-    return float(np.sqrt(np.mean(np.square(errors))))
+    return encoder.detail_db(encoder.site.local_at(x, y), reference, gates)

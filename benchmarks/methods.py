@@ -15,13 +15,13 @@ import runpy
 from pathlib import Path
 
 import pandas as pd
-from accuracy_cases import SITES
 
 from rxcore.methods import registry
 from rxcore.runtime import events
 
 SCORES = Path(__file__).with_suffix(".csv")
 METHODS = [*registry.SUMMARIES, "log_distance+kriging"]
+SITES = "dortmund", "duke", "utah"  # Those whose buildings cover their readings.
 SLOW = {"paper", "scratch"}
 # Every method takes the short run, so the slow ones can be compared with the rest.
 RUNS = {"full": {"draws": 4, "transmitters": 100}, "short": {"draws": 1, "transmitters": 2}}

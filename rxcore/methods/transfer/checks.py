@@ -20,7 +20,7 @@ _FINDINGS = {
     SERVING_CELL: "holds a cell only where it serves",
 }
 _NAMED = 5  # So many transmitters are named in a note.
-_COMPASS = "north north-east east south-east south south-west west north-west".split()
+_COMPASS = "north", "north-east", "east", "south-east", "south", "south-west", "west", "north-west"
 # The strongest readings are tried as the mast's position, at this height above them.
 _CANDIDATES, _HEIGHT_M = 12, 30.0
 # A mast there must leave at most this share of the squared error, with a fall of at least so many
@@ -58,7 +58,7 @@ def report(network: NetworkFit) -> None:
     """Give the notes and the warnings of a fit."""
     spoilt = defaultdict(list)
     for fit in network.fits:
-        name = fit.antennas.transmitter.tx_id
+        name = fit.transmitter.tx_id
         if fit.outliers:
             note(f"{name}: left out the readings at {fit.outliers} places as outliers.")
         for limit in fit.limits:
@@ -75,7 +75,7 @@ def report(network: NetworkFit) -> None:
 
 
 def _check_site_table(fit: AntennaFit) -> None:
-    mast, found = fit.antennas.transmitter, fit.antennas.summary()
+    mast, found = fit.transmitter, fit.antennas.summary()
     if fit.peak:
         east_m, north_m = fit.peak[0] - mast.x, fit.peak[1] - mast.y
         if (apart_m := math.hypot(east_m, north_m)) > _MIN_APART_M:
@@ -88,10 +88,10 @@ def _check_site_table(fit: AntennaFit) -> None:
             return
     remedy = "The map follows the readings. Check the site table."
     if mast.azimuth_deg is not None and fit.antennas.contradicts(BORESIGHT):
+        turn_deg = abs(wrap_deg(found["azimuth_deg"] - mast.azimuth_deg))
         warn(
-            f"Sector {mast.tx_id} points {abs(wrap_deg(found['azimuth_deg'] - mast.azimuth_deg)):.0f} "
-            f"degrees from its stated azimuth: the readings fit {found['azimuth_deg']:.0f}, "
-            f"not {mast.azimuth_deg:g}. {remedy}"
+            f"Sector {mast.tx_id} points {turn_deg:.0f} degrees from its stated azimuth: the "
+            f"readings fit {found['azimuth_deg']:.0f}, not {mast.azimuth_deg:g}. {remedy}"
         )
     if fit.antennas.contradicts(DOWNTILT):
         warn(

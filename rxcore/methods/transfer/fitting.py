@@ -12,11 +12,12 @@ from rxcore.geometry.grid import Floats, Grid
 from rxcore.geometry.readings import Readings
 from rxcore.learning.features import Site
 from rxcore.learning.network import Network, load_network
-from rxcore.methods.protocol import Predictor, Task
+from rxcore.methods.protocol import Estimate, Predictor, Task
 from rxcore.methods.transfer.checks import report
+from rxcore.methods.transfer.field import Field
 from rxcore.methods.transfer.learning import learn
 from rxcore.methods.transfer.link_features import LinkFeatures
-from rxcore.methods.transfer.network_fit import Field, NetworkFit
+from rxcore.methods.transfer.network_fit import NetworkFit
 from rxcore.methods.transfer.predictors import TransferPredictor
 from rxcore.methods.transfer.priors import Priors
 from rxcore.methods.transfer.site_encoder import SiteEncoder
@@ -77,9 +78,8 @@ def _encoder(task: Task, weights: Network, mast: Transmitter) -> SiteEncoder:
 
 
 def _surveyed_at(
-    task: Task, weights: Network, network: NetworkFit, number: int, x: Floats, y: Floats
-) -> tuple[Floats, Floats]:
-    mast = task.measured[number]
+    task: Task, weights: Network, network: NetworkFit, mast: Transmitter, x: Floats, y: Floats
+) -> Estimate:
     field = Field(network, mast, assumed_level_dbm([mast], task.measured, task.scale)[mast.tx_id])
     return field.at(_encoder(task, weights, mast).links_at(x, y))
 

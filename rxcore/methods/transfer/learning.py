@@ -13,7 +13,7 @@ from scipy.spatial import KDTree
 from rxcore.geometry.grid import Floats
 from rxcore.geometry.readings import Readings
 from rxcore.methods.transfer import kernel
-from rxcore.methods.transfer.antennas import DIMENSIONS, KEPT, Antennas
+from rxcore.methods.transfer.antennas import BACK_LOSS, BORESIGHT, DIMENSIONS, KEPT, Antennas
 from rxcore.methods.transfer.checks import peak_of
 from rxcore.methods.transfer.cholesky import whitener
 from rxcore.methods.transfer.link_features import LinkFeatures
@@ -57,7 +57,7 @@ class _Survey:
         prior_db, places = kernel.prior_at(self.links, antennas, self.number)
         prior_dbm, zeros = self.level_dbm + prior_db.astype(float), np.zeros(len(places))
         read = self.readings.rx_dbm - prior_dbm, self.readings.count, zeros, zeros
-        points = Points(*vars(places).values(), *read, self.readings.device)
+        points = Points(*(*vars(places).values(), *read, self.readings.device))
         return Log(points, prior_dbm, self.is_bound)
 
 
@@ -149,7 +149,11 @@ def _sampled(
         return -(_SCALE_DEGREES + len(points) - 1) / 2 * np.log(_SCALE_DEGREES + misfit)
 
     normals = sample(log_likelihood, DIMENSIONS, rng)
-    return Antennas.drawn(mast, priors, normals[:: len(normals) // KEPT]).levelled(links)
+    # Those that are kept are spread evenly over the aims, which matter most.
+    particles = Antennas.drawn(mast, priors, normals).particles
+    order = np.lexsort((particles[:, BORESIGHT] % 360, particles[:, BACK_LOSS] > 0))
+    step = len(order) // KEPT
+    return Antennas(mast, particles[order[step // 2 :: step]]).levelled(links)
 
 
 def _is_outlier(readings: Readings, residual_db: Floats) -> NDArray[np.bool_]:

@@ -20,9 +20,7 @@ from rxcore.geometry.grid import Floats
 from rxcore.methods.transfer import kernel
 from rxcore.methods.transfer.points import Points, thinned
 from rxcore.methods.transfer.priors import NormalPrior
-from rxcore.methods.transfer.receivers import NoiseFloor, Sensitivity, log_normal
-
-Limit = NoiseFloor | Sensitivity
+from rxcore.methods.transfer.receivers import Limit, NoiseFloor, Sensitivity, log_normal
 
 _MAX_POINTS = 400  # Bounds the time of a regression.
 # The priors of the trend: its offset, and its slopes against these features of the kernel.
@@ -110,7 +108,7 @@ def _matched(log_likelihood: Callable[[Floats], Floats], trend: Trend) -> tuple[
 
 
 class _Regression:
-    """Neighbouring readings share their shadows, so the likelihood is tempered by `independence`."""
+    """Neighbours share their shadows, so the likelihood is tempered by `_independence`."""
 
     def __init__(self, log: Log) -> None:
         points, own = log.points, ~log.is_bound
@@ -123,7 +121,7 @@ class _Regression:
         rows = rows[~self.is_bound]
         design, error_db = self.design[rows], (log.rx_dbm - self.centre_dbm)[rows]
         error_db = error_db - design @ np.linalg.lstsq(design, error_db, rcond=None)[0]
-        self.tempering = independence(points.x[rows], points.y[rows], error_db)
+        self.tempering = _independence(points.x[rows], points.y[rows], error_db)
 
     def fitted(self, kind: type[Limit] | None = None, *levels_dbm: float) -> Trend:
         """Maximise the posterior. Parameters are scaled so that their priors are N(0, 1).
@@ -159,7 +157,7 @@ class _Regression:
         return Trend(self.centre_dbm + self.design @ best.x[:-3], std_db.item(), limit, -best.fun)
 
 
-def independence(x: Floats, y: Floats, error_db: Floats) -> float:
+def _independence(x: Floats, y: Floats, error_db: Floats) -> float:
     """Return the effective sample size per reading: (1 - c) / (1 + c), as for an AR(1) series.
 
     c is the correlation of an error with that of its nearest neighbour.

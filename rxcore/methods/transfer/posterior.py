@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import cache, partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import shapely
 from scipy.spatial import KDTree
 
 from rxcore.geometry.grid import Floats, Grid, Integers, grown
@@ -70,40 +72,36 @@ class Posterior:
         found[kernel.COLUMN["level"]] += self._level_db
         return found
 
-    def mean_db(self, places: Places) -> Floats:
-        """Return the mean residual at one antenna's places."""
-        spatial_db = kernel.spatial_sum(self.points, self.weights, places, self.variances)
-        return spatial_db + places.features @ self.coefficients(places.antenna[0])
+    def mean_db(self, places: Places, nodes: Grid | None = None) -> Floats:
+        """Return the mean residual at one antenna's places, which may be all of some `nodes`.
 
-    def at(self, places: Places, nodes: Grid | None) -> tuple[Floats, Floats]:
-        """Return `mean_db` and `std_db` at places, which may be all the nodes of a grid.
-
-        On a fine grid with many points, what varies slowly is interpolated between every few nodes: the standard
-        deviation, and the share of the mean that comes from distant points. Near the mast, bearings
-        change too fast for that.
+        The share of distant points then varies slowly, but not near the mast, where bearings turn.
         """
-        if len(self.points) <= _SAMPLE_SIZE or nodes is None or nodes.resolution_m > _FINE_M:
-            return self.mean_db(places), self.std_db(places)
-        points, (west, south, east, north) = self.points, grown(nodes.bounds, _NEAR_M)
 
-        def is_near(x: Any, y: Any) -> Any:
-            return (west < x) & (x < east) & (south < y) & (y < north)
+        def share_of(rows: Any, at: Places) -> Floats:
+            return kernel.spatial_sum(self.points[rows], self.weights[rows], at, self.variances)
 
-        near = is_near(points.x, points.y) | is_near(*places.mast[0, :2])
-        (rows, down), (columns, across) = map(_every_few, nodes.shape)
-        few = places[(rows[:, None] * nodes.columns + columns).ravel()]
-        distant_db = kernel.spatial_sum(points[~near], self.weights[~near], few, self.variances)
-        slow = np.reshape([distant_db, self.std_db(few)], (2, len(rows), len(columns)))
-        mean_db, std_db = (down @ slow @ across.T).reshape(2, -1)
-        mean_db += kernel.spatial_sum(points[near], self.weights[near], places, self.variances)
-        return mean_db + places.features @ self.coefficients(places.antenna[0]), std_db
+        linear_db = places.features @ self.coefficients(places.antenna[0])
+        if not nodes or not self._is_costly(nodes):
+            return linear_db + share_of(slice(None), places)
+        square = shapely.box(*grown(nodes.bounds, _NEAR_M))
+        near = shapely.contains_xy(square, self.points.x, self.points.y)
+        near |= shapely.contains_xy(square, *places.mast[0, :2])
+        return (
+            linear_db + share_of(near, places) + _sparsely(partial(share_of, ~near), places, nodes)
+        )
 
-    def std_db(self, places: Places) -> Floats:
-        """Return the standard deviation of a new reading at one antenna's places.
+    def _is_costly(self, nodes: Grid) -> bool:
+        return len(self.points) > _SAMPLE_SIZE and nodes.resolution_m <= _FINE_M
+
+    def std_db(self, places: Places, nodes: Grid | None = None) -> Floats:
+        """Return the standard deviation of a new reading at the same places.
 
         It costs O(n^2) a place. With many points each square of ground therefore uses a sample,
         dense nearby and sparse far off.
         """
+        if nodes and self._is_costly(nodes):
+            return _sparsely(self.std_db, places, nodes)
         variance, antenna = kernel.variance(places, self.variances), int(places.antenna[0])
         for centre, rows in self._squares(places).items():
             make = partial(self._whitener, centre, antenna)
@@ -142,7 +140,7 @@ class Posterior:
         return sample, whitener(self._noisy_covariance(points[sample], noise_db2))
 
     def _squares(self, places: Places) -> dict[tuple[int, int], Integers]:
-        """Return the rows in each square, by its centre. Squares are small where points are dense."""
+        """Return the rows in each square, by its centre. They are small where points are dense."""
         if len(self.points) <= _SAMPLE_SIZE:
             return {(0, 0): np.arange(len(places))}
         smallest = places.x // _SMALLEST_SQUARE_M + 1j * (places.y // _SMALLEST_SQUARE_M)
@@ -156,6 +154,13 @@ class Posterior:
             )
             centres[is_sparse] = wider[is_sparse]
         return grouped(*centres.astype(np.int64)[square_of].T)
+
+
+def _sparsely(function: Callable[[Places], Floats], places: Places, nodes: Grid) -> Floats:
+    """Evaluate a smooth function at every few nodes, and interpolate it to all."""
+    (rows, down), (columns, across) = map(_every_few, nodes.shape)
+    values = function(places[(rows[:, None] * nodes.columns + columns).ravel()])
+    return (down @ values.reshape(len(rows), -1) @ across.T).ravel()
 
 
 @cache

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-
 import numpy as np
 
 from rxcore.geometry.grid import Floats, Grid, Integers
@@ -15,9 +13,8 @@ from rxcore.methods.transfer.bilinear import (
     node_position,
     nodes_for,
 )
+from rxcore.methods.transfer.field import Field, SurveyedAt
 from rxcore.methods.transfer.link_features import LinkFeatures
-from rxcore.methods.transfer.network_fit import Field
-from rxcore.methods.transfer.receivers import Sensitivity
 from rxcore.methods.transfer.site_encoder import SiteEncoder
 from rxcore.runtime.disk import Arrays
 from rxcore.runtime.threads import on_all_cores_with_torch
@@ -28,17 +25,14 @@ _WINDOW_NODES, _BLOCK_NODES, _BLOCK_CELLS = 512, 96, 256
 
 
 class TransferPredictor(Predictor):
-    """Interpolates the field from the lattice's nodes, and adds the local branch's detail.
-
-    `rival_at` gives the level of another measured antenna, by its number, as it was surveyed.
-    """
+    """Interpolates the field from the lattice's nodes, and adds the local branch's detail."""
 
     def __init__(
         self,
         encoder: SiteEncoder,
         field: Field,
         state: Arrays,
-        rival_at: Callable[[int, Floats, Floats], tuple[Floats, Floats]],
+        rival_at: SurveyedAt,
     ) -> None:
         self.encoder, self.field, self._state, self._rival_at = encoder, field, state, rival_at
 
@@ -95,14 +89,7 @@ class TransferPredictor(Predictor):
         return on_all_cores_with_torch(predict, blocks)
 
     def reading_at(self, x: Floats, y: Floats, level: Estimate) -> Estimate:
-        """In a log of the serving cell, a reading also had to exceed the strongest rival."""
-        strongest = np.array([np.full(len(x), -np.inf), np.zeros(len(x))])
-        for number, rows in self.field.rivals(x, y):
-            rival = np.array(self._rival_at(number, x[rows], y[rows]))
-            strongest[:, rows] = np.where(rival[0] > strongest[0, rows], rival, strongest[:, rows])
-        reading, rows = np.array(level), np.isfinite(strongest[0])
-        reading[:, rows] = Sensitivity(*strongest[:, rows]).logged(*reading[:, rows])
-        return Estimate(*self.field.logged(*reading))
+        return self.field.logged(x, y, level, self._rival_at)
 
     def log_limits(self) -> list[str]:
         return self.field.own.limits if self.field.own else []

@@ -28,6 +28,10 @@ class NoiseFloor(NamedTuple):
     level_dbm: Any
     spread_db: Any
 
+    @property
+    def name(self) -> str:
+        return NOISE_FLOOR
+
     def log_density(self, rx_dbm: Floats, mean_dbm: Floats, std_db: Any) -> Floats:
         """Integrate over the signal-to-noise ratio, which with the sum fixes both parts."""
         parts = [
@@ -55,6 +59,10 @@ class Sensitivity(NamedTuple):
     level_dbm: Any
     spread_db: Any
 
+    @property
+    def name(self) -> str:
+        return LOST_PACKETS
+
     def log_density(self, rx_dbm: Floats, mean_dbm: Floats, std_db: Any) -> Floats:
         """Return that of a truncated normal distribution, whose edge is soft."""
         arrives = _log_under(mean_dbm, self.level_dbm, np.hypot(std_db, self.spread_db))
@@ -67,6 +75,9 @@ class Sensitivity(NamedTuple):
         mills_ratio = np.exp(log_normal(margin, 0, 1) - special.log_ndtr(margin))
         narrowing = np.square(std_db / both_db) * mills_ratio * (margin + mills_ratio)
         return mean_dbm + std_db**2 / both_db * mills_ratio, std_db * np.sqrt(1 - narrowing)
+
+
+Limit = NoiseFloor | Sensitivity
 
 
 def mixture(means: Floats, stds: Floats, weights: Any = None) -> tuple[Floats, Floats]:

@@ -58,5 +58,5 @@ def bounds_by_cell(
 
 
 def are_consistent(own_db: Floats, bounds_db: Floats) -> bool:
-    """Tell whether a cell can have lain below its bounds, given the residuals from its path gain."""
+    """Tell whether a cell can have lain below its bounds, from residuals of its path gain."""
     return bool(len(bounds_db) and np.median(own_db) - np.median(bounds_db) < _MAX_EXCESS_DB)

@@ -11,13 +11,13 @@ from rxcore.methods.transfer.antennas import COLUMNS, KEPT, Antennas
 from rxcore.methods.transfer.network_fit import AntennaFit, NetworkFit
 from rxcore.methods.transfer.points import Points
 from rxcore.methods.transfer.priors import Priors
-from rxcore.methods.transfer.receivers import NoiseFloor, Sensitivity
+from rxcore.methods.transfer.receivers import Limit, NoiseFloor, Sensitivity
 from rxcore.methods.transfer.variances import prior_variances
 from rxcore.radio.transmitter import Transmitter
 from rxcore.runtime.disk import Arrays
 
 _COLUMNS = "x", "y", "residual_db", "count", "doubt_db2", "lift_db", "device"
-_LIMITS = {"noise_floor": NoiseFloor, "sensitivity": Sensitivity}
+_LIMITS: dict[str, type[Limit]] = {"noise_floor": NoiseFloor, "sensitivity": Sensitivity}
 
 
 def states_of(network: NetworkFit) -> dict[str, Arrays]:
@@ -33,7 +33,7 @@ def states_of(network: NetworkFit) -> dict[str, Arrays]:
             "variances": network.variances,
             "shares": network.shares,
         }
-        states[fit.antennas.transmitter.tx_id] = {k: np.asarray(v) for k, v in state.items()}
+        states[fit.transmitter.tx_id] = {k: np.asarray(v) for k, v in state.items()}
     return states
 
 

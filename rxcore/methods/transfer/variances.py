@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Sequence
 from functools import partial
@@ -22,6 +23,7 @@ _BLOCKS, _BLOCK_ANTENNAS, _BLOCK_POINTS = 4, 6, 480
 # Newton's steps in log std shrink as they go on, which ends any oscillation. The limits keep the
 # covariance well conditioned.
 _ITERATIONS, _LONGEST_STEP, _TOLERANCE, _LOG_LIMITS = 10, 0.7, 0.05, (-3, 2)
+_MEAN_OVER_MODE = 2  # For a normal t, log E[exp(2 t)] exceeds 2 E[t] by this times its variance.
 
 
 def prior_variances(priors: Priors, has_readings: bool = True) -> Floats:
@@ -60,17 +62,15 @@ def fit_variances(antennas: Sequence[Points], shares: Floats, priors: Priors) ->
         logs = logs.clip(*_LOG_LIMITS)
         if abs(step).max() < _TOLERANCE:
             break
-    variances[:fitted] *= np.exp(2 * logs + LAP * covariance.diagonal())
+    variances[:fitted] *= np.exp(2 * logs + _MEAN_OVER_MODE * covariance.diagonal())
     return variances
-
-
-LAP = 2
 
 
 def _blocks(antennas: Sequence[Points]) -> list[Points]:
     """Thin and join neighbouring antennas. Each block starts as far as it can from the others."""
-    masts, blocks = np.array([points.mast[0] for points in antennas]), []
-    size = -(-len(masts) // -(-len(masts) // _BLOCK_ANTENNAS))
+    masts = np.array([points.mast[0] for points in antennas])
+    size = math.ceil(len(masts) / math.ceil(len(masts) / _BLOCK_ANTENNAS))
+    blocks: list[Points] = []
     waiting, nearest_m = np.arange(len(masts)), np.linalg.norm(masts - masts.mean(axis=0), axis=1)
     while len(waiting) and len(blocks) < _BLOCKS:
         apart_m = np.linalg.norm(masts - masts[waiting[nearest_m[waiting].argmax()]], axis=1)

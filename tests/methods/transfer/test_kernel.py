@@ -15,7 +15,9 @@ UNITS = dict(zip(kernel.TERMS, np.eye(len(kernel.TERMS)), strict=True))
 def points():
     """Two antennas on one mast, one on a mast 30 m from it, and one far away."""
     rng, antenna = np.random.default_rng(0), np.repeat(np.arange(4), 40)
-    masts = np.array([[0, 0, 30], [0, 0, 30], [0, 30, 30], [900, 0, 10.0]]) + [5e5, 5e6, 0]
+    masts = np.array([[0, 0, 30], [0, 0, 30], [0, 30, 30], [900, 0, 10.0]]) + np.array(
+        [5e5, 5e6, 0]
+    )
     x, y = rng.normal([[5e5], [5e6]], 150, (2, 160))
     features = rng.normal(size=(160, len(kernel.TERM_OF_COLUMN))).astype(np.float32)
     return Points(x, y, antenna, masts[antenna], features, *np.ones((4, 160)), 0 * antenna)
