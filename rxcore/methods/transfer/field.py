@@ -48,6 +48,10 @@ class Field:
     def own(self) -> AntennaFit | None:
         return self.network.fits[self.number] if self.number >= 0 else None
 
+    @property
+    def _own_level_dbm(self) -> float:
+        return self.level_dbm + (self.own.stray_db if self.own else 0.0)
+
     @cached_property
     def _nearest(self) -> list[AntennaFit]:
         return [self.network.fits[number] for number in self.network.nearest(self.transmitter)]
@@ -82,7 +86,7 @@ class Field:
     def at(self, links: LinkFeatures, nodes: Grid | None = None) -> Estimate:
         """Return the level and its standard deviation with fading. A map names its `nodes`."""
         rx_dbm, places = kernel.prior_at(links, self.antennas, self.number)
-        rx_dbm += self.level_dbm + self.transmitter.antenna.peak_dbi
+        rx_dbm += self._own_level_dbm + self.transmitter.antenna.peak_dbi
         if self.posterior is None:
             fading_db2 = float(self.network.variances[kernel.FADING])
             variance = kernel.variance(places, self.network.variances) + fading_db2
@@ -114,7 +118,7 @@ class Field:
             return {}
         offset_db = float(np.median([np.median(each.points.residual_db) for each in fits]))
         offset_db += float(self.antennas.particles[:, PEAK].mean()) * self.antennas.is_sector
-        found = {"offset_db": offset_db + self.level_dbm - (self.transmitter.power_dbm or 0.0)}
+        found = {"offset_db": offset_db + self._own_level_dbm - (self.transmitter.power_dbm or 0.0)}
         if self.own and (limit := self.own.limit):
             name = "noise_floor_dbm" if isinstance(limit, NoiseFloor) else "sensitivity_dbm"
             found[name] = limit.level_dbm

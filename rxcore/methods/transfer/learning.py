@@ -38,6 +38,9 @@ _SCALE_DEGREES = 3.0
 # An outlier differs from the median of its neighbours by more than both of these. The limit in dB
 # spares ordinary fading in a log with very little noise.
 _NEIGHBOURS, _OUTLIER_STDS, _OUTLIER_DB = 7, 4.0, 20.0
+# A wrong power would pass for shadows that other masts share. So what an antenna's level differs by
+# from the others', beyond so many standard deviations, is set aside, as in Huber's estimator.
+_USUAL_OFFSET_STDS = 1.0
 _BATCH = 8  # Antennas that are fitted side by side, between two reports of progress.
 
 
@@ -56,8 +59,14 @@ class _Survey:
     def log(self, antennas: Antennas) -> Log:
         prior_db, places = kernel.prior_at(self.links, antennas, self.number)
         prior_dbm, zeros = self.level_dbm + prior_db.astype(float), np.zeros(len(places))
-        read = self.readings.rx_dbm - prior_dbm, self.readings.count, zeros, zeros
-        points = Points(*(*vars(places).values(), *read, self.readings.device))
+        points = Points(
+            **vars(places),
+            residual_db=self.readings.rx_dbm - prior_dbm,
+            count=self.readings.count.astype(float),
+            doubt_db2=zeros,
+            lift_db=zeros,
+            device=self.readings.device,
+        )
         return Log(points, prior_dbm, self.is_bound)
 
 
@@ -91,7 +100,13 @@ def learn(
         fits += on_all_cores_with_torch(lambda one: _fitted(one, shares, priors, seed), batch)
     # Wide squares would average the fading away, so the variances are fitted before merging.
     variances = fit_variances([each.points for each in fits], shares, priors)
-    fits = [replace(each, points=each.points.merged(MAX_OWN_POINTS)) for each in fits]
+    levels_db = np.array([each.points.residual_db.mean() for each in fits])
+    levels_db -= np.median(levels_db)
+    usual_db = _USUAL_OFFSET_STDS * variances[kernel.TERMS.index("offset")] ** 0.5
+    for number, stray_db in enumerate(levels_db - levels_db.clip(-usual_db, usual_db)):
+        points = fits[number].points.merged(MAX_OWN_POINTS)
+        points = replace(points, residual_db=points.residual_db - stray_db)
+        fits[number] = replace(fits[number], points=points, stray_db=float(stray_db))
     return NetworkFit(tuple(fits), variances, shares, priors)
 
 
@@ -134,7 +149,7 @@ def _sampled(
         log L = -(v + n) / 2 log(v + r' K^-1 r)
     """
     variances, mast = prior_variances(priors), survey.transmitter
-    variances[kernel.TERMS.index("particles")] = 0
+    variances[[kernel.TERMS.index("particles"), kernel.TERMS.index("pattern")]] = 0
     covariance = kernel.covariance(points, points, variances) + handset_covariance(
         points, shares, priors
     )

@@ -24,6 +24,7 @@ class AntennaFit:
     """What one transmitter's readings say. The points' residuals are those of the true level.
 
     `peak` is a place from which the readings fall off better than from the mast, if there is one.
+    `stray_db` is an offset that is this antenna's alone, and is not in the residuals.
     """
 
     antennas: Antennas
@@ -33,6 +34,7 @@ class AntennaFit:
     weakest_dbm: float
     outliers: int
     peak: tuple[float, float] | None
+    stray_db: float = 0.0
 
     @property
     def transmitter(self) -> Transmitter:

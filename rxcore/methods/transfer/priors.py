@@ -68,6 +68,7 @@ class Priors(NamedTuple):
     common_spread: float = 0.5
     length_spread: float = 0.4
     term_spread: float = 0.4
+    offset_spread: float = 0.7  # Site tables range from exact powers to none.
     handset_db: float = 4.0
     # The error of the pre-trained map's level, where no reading sets it.
     level_db: float = 5.0

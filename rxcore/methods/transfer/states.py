@@ -28,7 +28,7 @@ def states_of(network: NetworkFit) -> dict[str, Arrays]:
         state |= {name: fit.limit for name, kind in _LIMITS.items() if isinstance(fit.limit, kind)}
         state |= {
             "particles": fit.antennas.particles,
-            "log": [fit.is_serving_only, fit.weakest_dbm, fit.outliers],
+            "log": [fit.is_serving_only, fit.weakest_dbm, fit.outliers, fit.stray_db],
             "peak": fit.peak or (),
             "variances": network.variances,
             "shares": network.shares,
@@ -60,8 +60,8 @@ def network_of(
             **{name: state[name] for name in (*_COLUMNS, "features")},
         )
         limits = [kind(*state[name].tolist()) for name, kind in _LIMITS.items() if name in state]
-        is_serving_only, weakest_dbm, outliers = state["log"].tolist()
+        is_serving_only, weakest_dbm, outliers, stray_db = state["log"].tolist()
         found = bool(is_serving_only), weakest_dbm, int(outliers), tuple(state["peak"]) or None
         antennas = Antennas(mast, state["particles"])
-        fits.append(AntennaFit(antennas, points, limits[0] if limits else None, *found))
+        fits.append(AntennaFit(antennas, points, limits[0] if limits else None, *found, stray_db))
     return NetworkFit(tuple(fits), variances, shares, priors)

@@ -49,7 +49,8 @@ def fit_variances(antennas: Sequence[Points], shares: Floats, priors: Priors) ->
     blocks = on_all_cores_with_torch(lambda one: _Block(one, shares, priors), _blocks(antennas))
     lengths = np.array([re.sub(r"\w+_(\d+)", r"\1", name) for name in priors.terms._fields])
     shared = priors.common_spread**2 + priors.length_spread**2 * (lengths[:, None] == lengths)
-    precision = np.linalg.inv(shared + priors.term_spread**2 * np.eye(fitted))
+    own = np.where(lengths == "offset", priors.offset_spread, priors.term_spread)
+    precision = np.linalg.inv(shared + np.diag(own**2))
     logs = np.zeros(fitted)
     for number in range(_ITERATIONS):
         derivatives = partial(_Block.derivatives, variances=variances[:fitted] * np.exp(2 * logs))
