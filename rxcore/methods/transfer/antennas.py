@@ -32,6 +32,9 @@ _OMNI_WIDENING = 3.0
 # A horizontal cut that varies by no more than this is omnidirectional: no azimuth is reported.
 _OMNI_RIPPLE_DB = 6.0
 _DIRECTIVITY_DB = 8.0  # How far a usual sector's peak lies above an omnidirectional antenna's.
+# A Latin hypercube sample of standard normals: each dimension has every quantile once.
+_QUANTILES = np.tile((np.arange(KEPT)[:, None] + 0.5) / KEPT, DIMENSIONS)
+_EVEN_NORMALS = special.ndtri(np.random.default_rng(0).permuted(_QUANTILES, axis=0))
 _ONE = Single(1)
 
 
@@ -86,8 +89,14 @@ class Antennas:
 
     @classmethod
     def as_stated(cls, transmitter: Transmitter, priors: Priors) -> Antennas:
-        """Return one particle: the site table's antenna, with the prior's medians for the rest."""
-        particles = cls.drawn(transmitter, priors, np.zeros((1, DIMENSIONS))).particles
+        """Return the site table's antenna. Only what the table leaves open varies."""
+        exact = priors._replace(
+            azimuth_error_deg=0,
+            downtilt_error_deg=0,
+            beamwidth_spread=0 if transmitter.beamwidth_deg else priors.beamwidth_spread,
+            unstated_sector_chance=0,
+        )
+        particles = cls.drawn(transmitter, exact, _EVEN_NORMALS).particles
         particles[:, BORESIGHT] = transmitter.boresight_deg
         return cls(transmitter, particles)
 
@@ -117,12 +126,12 @@ class Antennas:
         if fingerprint(shapes[0]) != fingerprint(shapes[1]) and not was_found:
             stated.particles[:, PEAK] = self.particles[:, PEAK].mean() * self.is_sector
             return stated
-        particles, before = self.particles.copy(), self.as_stated(old, priors).particles[0]
+        particles, before = self.particles.copy(), self.as_stated(old, priors)
         for column, name in ((BORESIGHT, "azimuth_deg"), (DOWNTILT, "downtilt_deg")):
             if getattr(new, name) != getattr(old, name):
                 is_trusted = getattr(old, name) is not None and not self.contradicts(column)
-                start_deg = before[column] if is_trusted else self.mean_deg(column)
-                particles[:, column] += stated.particles[0, column] - start_deg
+                start_deg = (before if is_trusted else self).mean_deg(column)
+                particles[:, column] += stated.mean_deg(column) - start_deg
         return Antennas(new, particles)
 
     def gains_db(self, links: LinkFeatures) -> Floats:

@@ -97,7 +97,7 @@ def prior_at(links: LinkFeatures, antennas: Antennas, number: int) -> tuple[Floa
         clutter - _TYPICAL_CLUTTER,
         np.cos(turns) / _HARMONICS,
         np.sin(turns) / _HARMONICS,
-        np.broadcast_to((gains_db - gain_db) / KEPT**0.5, (KEPT, len(links))),
+        (gains_db - gain_db) / KEPT**0.5,
     ], dtype=np.float32)  # fmt: skip
     owner = np.full(len(links), number), np.broadcast_to(mast[:3], (len(links), 3))
     return links.gain_db + gain_db, Places(links.x, links.y, *owner, features.T)
