@@ -14,7 +14,7 @@ from rxcore.methods.transfer import kernel
 from rxcore.methods.transfer.antennas import PEAK, Antennas
 from rxcore.methods.transfer.link_features import LinkFeatures
 from rxcore.methods.transfer.network_fit import AntennaFit, NetworkFit
-from rxcore.methods.transfer.points import Points
+from rxcore.methods.transfer.points import Places, Points
 from rxcore.methods.transfer.posterior import Posterior
 from rxcore.methods.transfer.receivers import NoiseFloor, Sensitivity, mixture
 from rxcore.radio.transmitter import Transmitter
@@ -24,6 +24,8 @@ SurveyedAt = Callable[[Transmitter, Floats, Floats], Estimate]
 
 # The terms through which the packets that arrived lift the map around them.
 _LOCAL_TERMS = [name.endswith(("_16", "_64")) or name == "fading" for name in kernel.TERMS]
+# Readings above the pre-trained map mean more power or less clutter, and either is as likely.
+_OPEN_GROUND_SHARE, _MOST_CLUTTER_DB = 0.5, 25.0
 # Eight quantiles of the exponential distribution, which stand for it.
 _EXPONENTIAL = -np.log((np.arange(8) + 0.5) / 8)[:, None]
 
@@ -93,6 +95,7 @@ class Field:
             return Estimate(rx_dbm, np.sqrt(variance))
         for each in filter(None, (self.posterior, self._lift)):
             rx_dbm += each.mean_db(places, nodes)
+        rx_dbm -= _open_ground_db(self.posterior, places)
         return Estimate(rx_dbm, self.posterior.std_db(places, nodes))
 
     def covariance(self, links: LinkFeatures) -> Floats:
@@ -154,3 +157,14 @@ class Field:
         found, rows = np.array(level), np.isfinite(strongest[0])
         found[:, rows] = Sensitivity(*strongest[:, rows]).logged(*found[:, rows])
         return Estimate(*found)
+
+
+def _open_ground_db(posterior: Posterior, places: Places) -> Floats:
+    """Return how much of the fitted level fails to reach behind hills that no reading met.
+
+    A path over a hill passes above the clutter, so it gains nothing where there is little of that.
+    """
+    column = kernel.COLUMN["town_ground"]
+    depth, met = (each.features[:, column] ** 4 for each in (places, posterior.points))
+    gain_db = min(max(posterior.level_db, 0), _MOST_CLUTTER_DB)
+    return _OPEN_GROUND_SHARE * gain_db * np.maximum(depth - met.max(), 0)

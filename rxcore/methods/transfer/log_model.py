@@ -37,6 +37,9 @@ _QUANTILES: dict[type[Limit], tuple[float, float]] = {
 _MIN_EVIDENCE = 3.0
 # A limit shows only against readings that are clear of it, so there must be some.
 _CLEAR_DB, _MIN_CLEAR = 10.0, 5
+# A serving cell's weak readings are missing because another cell took over. Only this low, at the
+# edge of the network, can the phone's own limit be the cause.
+_NETWORK_EDGE_DBM = -120.0
 _STRAY_LOG_DENSITY = np.log(1e-6)  # Per dB. No single reading can rule a hypothesis out.
 
 
@@ -71,7 +74,8 @@ class Log:
         best = plain = regression.fitted()
         for kind, shares in _QUANTILES.items():
             start_dbm, highest_dbm = np.quantile(self.rx_dbm[own], shares)
-            if np.sum(self.rx_dbm[own] > start_dbm + _CLEAR_DB) >= _MIN_CLEAR:
+            is_possible = start_dbm < _NETWORK_EDGE_DBM or not self.is_bound.any()
+            if is_possible and np.sum(self.rx_dbm[own] > start_dbm + _CLEAR_DB) >= _MIN_CLEAR:
                 found = regression.fitted(kind, start_dbm, highest_dbm)
                 if found.score > max(best.score, plain.score + _MIN_EVIDENCE):
                     best = found

@@ -43,7 +43,7 @@ class Posterior:
     def __init__(self, points: Points, variances: Floats, shares: Floats, priors: Priors) -> None:
         self.points, self.variances, self._handsets = points, variances, (shares, priors)
         self._key = fingerprint(points, variances, shares, priors)
-        self._level_db = float(points.residual_db.mean()) * bool(
+        self.level_db = float(points.residual_db.mean()) * bool(
             variances[kernel.TERMS.index("level")]
         )
         self._noise_db2 = points.noise_db2(variances[kernel.FADING])
@@ -64,12 +64,12 @@ class Posterior:
 
     def _solve(self) -> Floats:
         covariance = self._noisy_covariance(self.points, self._noise_db2)
-        return solved(covariance, self.points.residual_db - self._level_db)
+        return solved(covariance, self.points.residual_db - self.level_db)
 
     def coefficients(self, antenna: int) -> Floats:
         """Return the coefficient of each linear feature, for one antenna."""
         found = kernel.coefficients(self.points, self.weights, antenna, self.variances)
-        found[kernel.COLUMN["level"]] += self._level_db
+        found[kernel.COLUMN["level"]] += self.level_db
         return found
 
     def mean_db(self, places: Places, nodes: Grid | None = None) -> Floats:
