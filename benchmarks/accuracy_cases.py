@@ -29,7 +29,6 @@ from rxcore.methods.transfer.link_features import LinkFeatures
 from rxcore.methods.transfer.network_fit import NetworkFit
 from rxcore.methods.transfer.priors import Priors
 from rxcore.methods.transfer.site_encoder import SiteEncoder
-from rxcore.methods.transfer.states import network_of
 from rxcore.propagation.tracer.settings import TraceSettings
 from rxcore.radio.transmitter import Transmitter
 
@@ -71,6 +70,7 @@ class Survey:
                 links, detail_db = encoder.links_at(x, y), _detail_db(encoder, x, y)
             self.cells[row.tx_id] = cells.assign(east=x, north=y, detail_db=detail_db)
             self._links[row.tx_id] = pd.Index(x + 1j * y), links
+        self._environment = scene.environment
         self._table = table[table.tx_id.isin(self.cells)]
 
     def links_at(self, mast: Transmitter, x: np.ndarray, y: np.ndarray) -> LinkFeatures:
@@ -102,7 +102,7 @@ class Survey:
             for tx_id, own in train.groupby("tx_id")
         }
         if not readings:
-            return network_of((), {}, priors)
+            return NetworkFit.unmeasured(self._environment, priors)
         measured, levels_dbm = [self.masts[tx_id] for tx_id in readings], dict.fromkeys(readings, 0)
         return learn(measured, readings, levels_dbm, self.links_at, priors, 0)
 

@@ -12,6 +12,7 @@ from rxcore.geometry.land_cover import LandCover
 from rxcore.io.model_file import read_model, write_model
 from rxcore.methods import registry
 from tests.data.models.make import FOLDER
+from tests.files import messages
 from tests.terrains import nested, rough_m
 
 
@@ -51,9 +52,18 @@ def test_every_array_of_the_inputs_is_checked(tmp_path):
 
 @pytest.mark.parametrize("method", ["transfer", "paper"])
 def test_a_state_that_is_missing_or_short_is_refused(tmp_path, method):
-    manifest, arrays = contents(FOLDER / f"format_2_{method}.rxmodel")
+    with messages():  # A fit of an older version is made again.
+        current = rxcore.load_model(FOLDER / f"format_2_{method}.rxmodel")
+    manifest, arrays = contents(current.save(tmp_path / "current.rxmodel"))
     state = manifest["states"]["a"]
-    for key in {"head.0.weight", "normals", "variances", "joint.0.weight"} & state.keys():
+    for key in {
+        "x",
+        "count",
+        "features",
+        "particles",
+        "variances",
+        "joint.0.weight",
+    } & state.keys():
         short = {state[key]: arrays[state[key]][..., :-1]}
         assert is_refused(tmp_path / "m", manifest, arrays | short), key
     state.popitem()

@@ -9,6 +9,7 @@ import pytest
 import rxcore
 from rxcore.learning.network import SHIPPED_WEIGHTS
 from rxcore.methods import paper, registry, transfer
+from rxcore.methods.transfer import learning, variances
 from rxcore.runtime import events
 from rxcore.runtime.options import METHODS
 from tests import town
@@ -49,10 +50,12 @@ def test_predictions_change_only_with_the_methods_version(path):
 
 
 @pytest.mark.parametrize("name", ["format_2_transfer", "format_2_paper"])
-def test_a_fit_of_the_same_version_is_restored_with_no_training(monkeypatch, name):
+def test_a_fit_of_the_same_version_is_restored_with_no_training(monkeypatch, tmp_path, name):
+    path = load(name)[0].save(tmp_path / "site.rxmodel")
     monkeypatch.setattr(transfer, "METHOD", transfer.METHOD._replace(fit=pytest.fail))
     monkeypatch.setattr(paper, "fit", pytest.fail)
-    model, said = load(name)
+    with messages() as said:
+        model = rxcore.load_model(path)
     assert model.predictors["a"].state() and not said
 
 
@@ -99,10 +102,13 @@ def test_format_1_keeps_its_settings_weights_and_selection(tmp_path):
             assert list(each.update(POINTS.assign(tx_id="c")).predictors) == ["a", "b"]
 
 
-def test_a_restored_fit_and_a_new_one_share_no_cached_tiles(monkeypatch):
-    with monkeypatch.context() as earlier:
-        earlier.setitem(METHODS["transfer"], "version", 1)
-        restored, _ = load("format_1_antennas")
+def test_a_restored_fit_and_a_new_one_share_no_cached_tiles(monkeypatch, tmp_path):
+    with monkeypatch.context() as elsewhere:  # Another machine's fit differs a little.
+        elsewhere.setenv("RXCORE_CACHE_MB", "0")
+        elsewhere.setattr(learning, "_USUAL_OFFSET_STDS", 0)
+        elsewhere.setattr(variances, "_ITERATIONS", 1)
+        path = load("format_1_antennas")[0].save(tmp_path / "site.rxmodel")
+    restored = rxcore.load_model(path)
     with messages():
         refitted = restored.refitted()
     point = pd.DataFrame({"tx_id": "a", **town.lon_lat([100.5], [99.5])})

@@ -20,7 +20,8 @@ from rxcore.runtime.kernels import Single, kernel
 DIMENSIONS = 9  # One for each `next(draws)` that a particle takes.
 KEPT = 16  # The particles that a map averages. Its time grows with them.
 # The columns of a particle: the fields of `Beam`, and then three more.
-BORESIGHT, DOWNTILT, BEAMWIDTH, _, BACK_LOSS, _, _, _, _NULLS, _EXPONENT, PEAK, COLUMNS = range(12)
+BORESIGHT, DOWNTILT, BEAMWIDTH, _, BACK_LOSS, _SIDE_LOBE_LOSS = range(6)
+_NULLS, _EXPONENT, PEAK, COLUMNS = range(len(Beam._fields), len(Beam._fields) + 4)
 # The posterior probability at which a sector or a wrong entry of the site table is believed.
 _MIN_PROBABILITY = 0.85
 # Twice the prior errors of a stated azimuth and tilt, so that ordinary errors count as right.
@@ -98,6 +99,8 @@ class Antennas:
         )
         particles = cls.drawn(transmitter, exact, _EVEN_NORMALS).particles
         particles[:, BORESIGHT] = transmitter.boresight_deg
+        if transmitter.azimuth_deg is None:  # It is isotropic, unless it has a pattern.
+            particles[:, _SIDE_LOBE_LOSS] = 0
         return cls(transmitter, particles)
 
     def levelled(self, links: LinkFeatures) -> Antennas:

@@ -51,7 +51,9 @@ def restore(
     task: Task, states: Mapping[str, Arrays], priors: Priors = PRIORS
 ) -> dict[str, Predictor]:
     """Return the predictors of any transmitters. Nothing is traced or solved until they predict."""
-    network, weights = network_of(task.measured, states, priors), load_network(task.weights)
+    network, weights = NetworkFit.unmeasured(task.environment, priors), load_network(task.weights)
+    if task.measured:
+        network = network_of(task.measured, states, priors)
     rival_at = partial(_surveyed_at, task, weights, network)
     levels_dbm = assumed_level_dbm(task.transmitters, task.measured, task.scale)
     return {

@@ -69,17 +69,21 @@ class Log:
 
     def trend(self) -> Trend:
         """Return the regression with the limit that the readings show, if they show one."""
-        own = np.flatnonzero(~self.is_bound)
-        regression = _Regression(self)
-        best = plain = regression.fitted()
+        own_dbm, regression = self.rx_dbm[~self.is_bound], _Regression(self)
+        searches = []
         for kind, shares in _QUANTILES.items():
-            start_dbm, highest_dbm = np.quantile(self.rx_dbm[own], shares)
+            start_dbm, highest_dbm = np.quantile(own_dbm, shares)
             is_possible = start_dbm < _NETWORK_EDGE_DBM or not self.is_bound.any()
-            if is_possible and np.sum(self.rx_dbm[own] > start_dbm + _CLEAR_DB) >= _MIN_CLEAR:
-                found = regression.fitted(kind, start_dbm, highest_dbm)
-                if found.score > max(best.score, plain.score + _MIN_EVIDENCE):
-                    best = found
-        return best
+            if is_possible and np.sum(own_dbm > start_dbm + _CLEAR_DB) >= _MIN_CLEAR:
+                searches.append((kind, start_dbm, highest_dbm))
+        # A wrong hypothesis leaves smooth errors, so the weight is taken from the best one's.
+        weight = 0.5
+        for _ in range(2):
+            plain = regression.fitted(weight)
+            limited = [regression.fitted(weight, *search) for search in searches]
+            best = max([plain, *limited], key=lambda each: each.score)
+            weight = regression.independence(best)
+        return best if best.score > plain.score + _MIN_EVIDENCE else plain
 
     def observations(self, trend: Trend) -> Points:
         """Return the points with the residuals of the true level."""
@@ -112,7 +116,7 @@ def _matched(log_likelihood: Callable[[Floats], Floats], trend: Trend) -> tuple[
 
 
 class _Regression:
-    """Neighbours share their shadows, so the likelihood is tempered by `_independence`."""
+    """Neighbours share their shadows, so the likelihood of each has a `weight` below 1."""
 
     def __init__(self, log: Log) -> None:
         points, own = log.points, ~log.is_bound
@@ -122,12 +126,24 @@ class _Regression:
         self.centre_dbm = log.prior_dbm + np.median(points.residual_db[own])
         self.rows = rows = thinned(points.x, points.y, _MAX_POINTS)
         self.rx_dbm, self.is_bound = log.rx_dbm[rows], log.is_bound[rows]
-        rows = rows[~self.is_bound]
-        design, error_db = self.design[rows], (log.rx_dbm - self.centre_dbm)[rows]
-        error_db = error_db - design @ np.linalg.lstsq(design, error_db, rcond=None)[0]
-        self.tempering = _independence(points.x[rows], points.y[rows], error_db)
+        self.places = np.column_stack([points.x, points.y])[rows]
 
-    def fitted(self, kind: type[Limit] | None = None, *levels_dbm: float) -> Trend:
+    def independence(self, trend: Trend) -> float:
+        """Return the effective sample size per reading: (1 - c) / (1 + c), as for an AR(1) series.
+
+        c is the correlation of a reading's standardised error with its nearest neighbour's.
+        """
+        if (own := ~self.is_bound).sum() < 3:
+            return 1.0
+        level = trend.mean_dbm[self.rows][own], np.full(own.sum(), trend.std_db)
+        mean_dbm, std_db = trend.limit.logged(*level) if trend.limit else level
+        errors = (self.rx_dbm[own] - mean_dbm) / std_db
+        errors -= errors.mean()
+        nearest = KDTree(self.places[own]).query(self.places[own], [2])[1][:, 0]
+        correlation = np.clip(errors @ errors[nearest] / (errors @ errors + 1e-9), 0, 0.95)
+        return float((1 - correlation) / (1 + correlation))
+
+    def fitted(self, weight: float, kind: type[Limit] | None = None, *levels_dbm: float) -> Trend:
         """Maximise the posterior. Parameters are scaled so that their priors are N(0, 1).
 
         `levels_dbm` are where the limit starts, and the highest that it may be.
@@ -148,7 +164,7 @@ class _Regression:
             bounds = (self.rx_dbm - mean_dbm)[:, self.is_bound] / std_db
             scores[:, self.is_bound] = special.log_ndtr(bounds)
             values = np.square(normals).sum(axis=1) / 2
-            values -= self.tempering * np.logaddexp(scores, _STRAY_LOG_DENSITY).sum(axis=1)
+            values -= weight * np.logaddexp(scores, _STRAY_LOG_DENSITY).sum(axis=1)
             return values[0], (values[1:] - values[0]) / 1e-5
 
         start, upper = np.zeros(design.shape[1] + 3), np.full(design.shape[1] + 3, 6.0)
@@ -159,16 +175,3 @@ class _Regression:
         std_db, limit = decoded(best.x)
         limit = limit and type(limit)(*(value.item() for value in limit))
         return Trend(self.centre_dbm + self.design @ best.x[:-3], std_db.item(), limit, -best.fun)
-
-
-def _independence(x: Floats, y: Floats, error_db: Floats) -> float:
-    """Return the effective sample size per reading: (1 - c) / (1 + c), as for an AR(1) series.
-
-    c is the correlation of an error with that of its nearest neighbour.
-    """
-    if len(x) < 3:
-        return 1.0
-    places = np.column_stack([x, y])
-    nearest = KDTree(places).query(places, [2])[1][:, 0]
-    correlation = np.clip(error_db @ error_db[nearest] / (error_db @ error_db + 1e-9), 0, 0.95)
-    return float((1 - correlation) / (1 + correlation))

@@ -7,11 +7,13 @@ from functools import cached_property
 
 import numpy as np
 
+from rxcore.geometry.environment import Environment
 from rxcore.geometry.grid import Floats
 from rxcore.methods.transfer.antennas import Antennas
 from rxcore.methods.transfer.points import Points
 from rxcore.methods.transfer.priors import Priors
 from rxcore.methods.transfer.receivers import SERVING_CELL, Limit
+from rxcore.methods.transfer.variances import unmeasured_variances
 from rxcore.radio.transmitter import Transmitter
 
 # Exact inference takes O(n^3) time, and a map O(n) a node. So a transmitter is conditioned on its
@@ -55,6 +57,12 @@ class NetworkFit:
     variances: Floats
     shares: Floats
     priors: Priors
+
+    @classmethod
+    def unmeasured(cls, environment: Environment, priors: Priors) -> NetworkFit:
+        """Return the fit to no readings."""
+        variances = unmeasured_variances(priors, bool(len(environment.buildings)))
+        return cls((), variances, np.ones(1), priors)
 
     @cached_property
     def numbers(self) -> dict[str, int]:

@@ -70,7 +70,10 @@ class Priors(NamedTuple):
     term_spread: float = 0.4
     offset_spread: float = 0.7  # Site tables range from exact powers to none.
     handset_db: float = 4.0
-    # The error of the pre-trained map's level, where no reading sets it.
-    level_db: float = 5.0
+    # With no readings: the error of the stated level, and the factors on the terms that give the
+    # error of the pre-trained map at the measured sites.
+    level_db: float = 2.0
+    with_buildings: float = 0.8
+    without_buildings: float = 1.1
     # How far under the weakest reading a limit that no reading shows lies, on average.
     unseen_limit_db: float = 15.0

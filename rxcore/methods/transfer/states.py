@@ -12,7 +12,6 @@ from rxcore.methods.transfer.network_fit import AntennaFit, NetworkFit
 from rxcore.methods.transfer.points import Points
 from rxcore.methods.transfer.priors import Priors
 from rxcore.methods.transfer.receivers import Limit, NoiseFloor, Sensitivity
-from rxcore.methods.transfer.variances import prior_variances
 from rxcore.radio.transmitter import Transmitter
 from rxcore.runtime.disk import Arrays
 
@@ -41,7 +40,7 @@ def network_of(
     measured: Sequence[Transmitter], states: Mapping[str, Arrays], priors: Priors
 ) -> NetworkFit:
     """Invert `states_of`. Raise ValueError if a shape is wrong, since kernels check no index."""
-    fits, variances, shares = [], prior_variances(priors, has_readings=False), np.ones(1)
+    fits = []
     for number, mast in enumerate(measured):
         state = states[mast.tx_id]
         variances, shares, count = state["variances"], state["shares"], len(state["x"])

@@ -23,12 +23,21 @@ _BLOCKS, _BLOCK_ANTENNAS, _BLOCK_POINTS = 4, 6, 480
 # Newton's steps in log std shrink as they go on, which ends any oscillation. The limits keep the
 # covariance well conditioned.
 _ITERATIONS, _LONGEST_STEP, _TOLERANCE, _LOG_LIMITS = 10, 0.7, 0.05, (-3, 2)
-_MEAN_OVER_MODE = 2  # For a normal t, log E[exp(2 t)] exceeds 2 E[t] by this times its variance.
+# For a normal t this is 2. Here it is less, since the readings fix the sum of the terms far better
+# than each, which a normal distribution of their logarithms cannot express.
+_MEAN_OVER_MODE = 1
 
 
-def prior_variances(priors: Priors, has_readings: bool = True) -> Floats:
+def prior_variances(priors: Priors) -> Floats:
     """Return the prior median of each of `kernel.TERMS`."""
-    return np.square([*priors.terms, _FREE_LEVEL_DB if has_readings else priors.level_db, 1.0])
+    return np.square([*priors.terms, _FREE_LEVEL_DB, 1.0])
+
+
+def unmeasured_variances(priors: Priors, has_buildings: bool) -> Floats:
+    """Return those of the pre-trained map's error. Its level rests on the stated power."""
+    factor = priors.with_buildings if has_buildings else priors.without_buildings
+    terms = np.multiply(priors.terms._replace(offset=0), factor)
+    return np.square([*terms, priors.level_db, 1.0])
 
 
 def handset_covariance(points: Points, shares: Floats, priors: Priors) -> Floats:
@@ -42,7 +51,7 @@ def fit_variances(antennas: Sequence[Points], shares: Floats, priors: Priors) ->
     """Return the variances' posterior means, in Laplace's approximation for t = log std.
 
     Newton's method finds the mode of the marginal likelihood times a normal prior on t. With C
-    the inverse Hessian there, a variance has the mean exp(2 t + 2 C_ii). The mode alone would
+    the inverse Hessian there, a variance is taken as exp(2 t + C_ii). The mode alone would
     understate those that the readings hardly determine, and narrow the bands far from them.
     """
     variances, fitted = prior_variances(priors), len(priors.terms)

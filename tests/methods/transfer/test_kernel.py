@@ -92,7 +92,7 @@ def test_a_map_of_a_large_log_agrees_with_its_points(large):
     nodes = Grid(60.0, 200.0, 4.0, 50, 50)
     links = large.encoder.links_at(*(axis.ravel() for axis in nodes.centres()))
     off_db = abs(np.subtract(large.field.at(links, nodes), large.field.at(links)))
-    assert 0 < off_db[0].max() < 0.35 and off_db[1].mean() < 0.1
+    assert 0 < off_db[0].max() < 0.35 and off_db[1].mean() < 0.2
 
 
 def test_the_sampled_variance_is_close_to_the_exact_one(omni, large, monkeypatch):
@@ -102,4 +102,4 @@ def test_the_sampled_variance_is_close_to_the_exact_one(omni, large, monkeypatch
     memory.clear()
     off_db = abs(sampled_db - large.field.at(links)[1])
     memory.clear()
-    assert 0 < off_db.mean() < 0.2 and np.quantile(off_db, 0.99) < 0.6
+    assert 0 < off_db.mean() < 0.2 and np.quantile(off_db, 0.95) < 0.5

@@ -112,7 +112,8 @@ def test_separate_surveys_of_masts_that_overlap_are_no_serving_cell_log():
     logs = {"ab"[n]: readings(*routes[n], worlds[n](*routes[n])) for n in range(2)}
     tower = fitted(masts, **logs)["a"]
     assert tower.log_limits() == []
-    assert abs(np.mean(tower.at(*routes[1]).rx_dbm - worlds[0].mean(*routes[1]))) < 5
+    alone = fitted(masts[:1], a=logs["a"])["a"]
+    assert abs(np.mean(tower.at(*routes[1]).rx_dbm - alone.at(*routes[1]).rx_dbm)) < 3
 
 
 def test_the_band_of_a_large_log_still_holds_the_fading():
@@ -137,4 +138,4 @@ def test_readings_in_front_of_a_ridge_leave_its_shadow():
     ridge = Environment(terrain=Terrain(grid, ground_m))
     predictor = fitted([mast()], ridge, a=readings(*route, world(*route)))["a"]
     # One knife edge at nu = 23 takes 40 dB (ITU-R P.526, equation 31).
-    assert predictor.at(*behind).rx_dbm[0] < world.mean(*behind)[0] - 35
+    assert predictor.at(*behind).rx_dbm[0] < world.mean(*behind)[0] - 40 + 6

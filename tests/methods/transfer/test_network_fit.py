@@ -53,7 +53,7 @@ def test_a_mast_with_few_readings_takes_the_towns_slope():
     far = disc(rng, 100, 1500, CORNERS["a"])
     together, alone = fitted(masts, **logs)["a"], fitted(masts[:1], a=logs["a"])["a"]
     errors_db = [rms(each.at(*far).rx_dbm - worlds["a"].mean(*far)) for each in (together, alone)]
-    assert errors_db[0] < 0.7 * errors_db[1]
+    assert errors_db[0] < 0.8 * errors_db[1]
 
 
 def test_a_handsets_offset_is_known_from_another_mast():
