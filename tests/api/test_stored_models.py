@@ -56,7 +56,7 @@ def test_a_fit_of_the_same_version_is_restored_with_no_training(monkeypatch, tmp
     monkeypatch.setattr(paper, "fit", pytest.fail)
     with messages() as said:
         model = rxcore.load_model(path)
-    assert model.predictors["a"].state() and not said
+    assert model.predictors["a"].state() and all(line.startswith("progress") for line in said)
 
 
 def test_a_new_version_of_the_method_fits_again_and_says_so(monkeypatch):

@@ -83,6 +83,10 @@ class Log:
             limited = [regression.fitted(weight, *search) for search in searches]
             best = max([plain, *limited], key=lambda each: each.score)
             weight = regression.independence(best)
+        # Readings that pile up at one value were clipped to the lowest that the format holds.
+        clipped, next_up = np.histogram(own_dbm - own_dbm.min(), [0, 0.01, 2.01])[0]
+        if clipped >= max(_MIN_CLEAR, 2 * next_up):
+            return next((each for each in limited if isinstance(each.limit, NoiseFloor)), plain)
         return best if best.score > plain.score + _MIN_EVIDENCE else plain
 
     def observations(self, trend: Trend) -> Points:

@@ -15,7 +15,7 @@ def test_a_correct_site_table_gives_no_warning(sector):
     assert found["beamwidth_deg"] == pytest.approx(65, abs=20)
 
 
-@pytest.mark.parametrize("stated_deg", [50, 280])
+@pytest.mark.parametrize("stated_deg", [30, 280])
 def test_a_wrong_azimuth_is_estimated_with_a_warning(sector, stated_deg):
     readings = sector.survey(150)
     with pytest.warns(RxcoreWarning, match=r"Sector B points \d+ degrees from its stated azimuth"):

@@ -69,6 +69,13 @@ def test_the_map_stays_true_where_weak_readings_were_logged(spoilt):
     assert abs(np.mean(predictor.at(far.x, far.y).rx_dbm - world.mean(far.x, far.y))) < 2.5
 
 
+def test_readings_that_are_clipped_to_the_lowest_value_have_a_floor():
+    world = World(np.random.default_rng(0), at_100_m=-110)
+    route = disc(world.rng, 40, 900)
+    predictor = fitted([mast()], a=readings(*route, world(*route).round().clip(-140)))["a"]
+    assert predictor.calibration()["noise_floor_dbm"] == pytest.approx(-140.5, abs=1.5)
+
+
 @pytest.mark.parametrize(("count", "at_100_m"), [(15, -70), (80, -70), (80, -100), (400, -90)])
 def test_a_clean_log_shows_no_limit(count, at_100_m):
     for seed in range(3):

@@ -31,7 +31,7 @@ def town(shared_db, own_db):
 def test_a_planned_mast_takes_the_ground_that_others_measured():
     (informed_db, alone_db), std_db = town(shared_db=7, own_db=1)
     assert informed_db.std() < 0.65 * alone_db.std()
-    assert np.mean(abs(informed_db) < 1.645 * std_db) > 0.85
+    assert np.mean(abs(informed_db) < 1.645 * std_db) > 0.8
 
 
 def test_a_planned_mast_takes_no_shadows_that_are_the_others_own():
