@@ -17,29 +17,29 @@ class NormalPrior(NamedTuple):
 class Terms(NamedTuple):
     """A standard deviation in dB for each term of `kernel`, which defines them."""
 
-    town_16: float = 1.2
-    town_64: float = 1.0
-    town_256: float = 1.2
-    town_1024: float = 1.3
-    arrival_16: float = 1.4
-    arrival_64: float = 1.9
-    arrival_256: float = 1.4
-    arrival_1024: float = 1.6
-    mast_16: float = 1.8
-    mast_64: float = 1.8
-    mast_256: float = 1.2
-    ray: float = 2.3
-    sector: float = 3.2
-    town_slope: float = 3.0
-    town_range: float = 2.2
-    town_clutter: float = 2.0
-    town_ground: float = 2.0
-    town_modes: float = 0.4
-    offset: float = 4.0
-    slope: float = 2.5
-    clutter: float = 1.0
-    pattern: float = 1.5
-    fading: float = 3.0
+    town_16: float = 1.8
+    town_64: float = 1.2
+    town_256: float = 1.5
+    town_1024: float = 1.4
+    arrival_16: float = 1.9
+    arrival_64: float = 1.4
+    arrival_256: float = 1.6
+    arrival_1024: float = 1.2
+    mast_16: float = 2.0
+    mast_64: float = 1.4
+    mast_256: float = 2.6
+    ray: float = 2.5
+    sector: float = 3.1
+    town_slope: float = 2.0
+    town_range: float = 3.1
+    town_clutter: float = 1.7
+    town_ground: float = 2.2
+    town_modes: float = 0.5
+    offset: float = 5.1
+    slope: float = 2.0
+    clutter: float = 2.3
+    pattern: float = 1.3
+    fading: float = 3.6
 
 
 class Priors(NamedTuple):
