@@ -46,4 +46,4 @@ class MapCalibration(NamedTuple):
 
 
 # It is looked up at each use, so that a benchmark can put other values in its place.
-COEFFICIENTS = MapCalibration(level_db=1.51, decade_db=-2.6, shadow=1.0, detail=1.07)
+COEFFICIENTS = MapCalibration(level_db=1.43, decade_db=-2.38, shadow=0.98, detail=1.08)

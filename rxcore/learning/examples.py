@@ -31,10 +31,10 @@ from rxcore.runtime.disk import Arrays
 from rxcore.runtime.events import listening
 
 # These trade the variety of the examples against the time to simulate them. Of a town's masts,
-# some stand anywhere in it, one far outside it, some in country with no mapped buildings, and one
-# in a street.
+# some stand anywhere in it, one far outside it, some in country with no mapped buildings, one in
+# a street, and one is surveyed from beyond the town's edge.
 _TOWN_MASTS, _COUNTRY_MASTS = 3, 2
-MASTS_PER_TOWN = _TOWN_MASTS + 1 + _COUNTRY_MASTS + 1
+MASTS_PER_TOWN = _TOWN_MASTS + 1 + _COUNTRY_MASTS + 2
 WINDOWS = 6  # Surveyed squares per mast, near and far.
 _WINDOW_NODES = 32
 _READINGS_PER_WINDOW = 128
@@ -45,6 +45,7 @@ _BANDS = {
     10000: 2, 28000: 4, 60000: 2,
 }  # fmt: skip
 _STREET_M, _STREET_SEARCH_M = 500.0, 150.0  # The longest route, and how far its start is sought.
+_BEYOND_M = 50.0, 5000.0
 _LONGEST_PATH_M = 120e3
 _MOST_AIR_LOSS_DB = 60.0  # Nothing is heard through more, so no path is longer.
 
@@ -68,6 +69,7 @@ def town_examples(seed: int, number: int, maps: Sequence[Environment] = ()) -> l
             _from_afar(town, mapped, world, rng),
             *(_in_country(rng) for _ in range(_COUNTRY_MASTS)),
             _along_street(mapped, world, rng.spawn(1)[0]),
+            _beyond_town(mapped, rng.spawn(1)[0]),
         ]
 
 
@@ -152,6 +154,18 @@ def _street(town: Environment, rng: Generator) -> tuple[Floats, Floats]:
     clear = ~np.logical_or.accumulate(walled[cells], axis=-1)
     best = np.unravel_index((clear * beside_m[cells]).sum(-1).argmax(), clear.shape[:2])
     return spots[best[0]], routes[best][: max(clear[best].sum(), 1)]
+
+
+def _beyond_town(town: Environment, rng: Generator) -> Arrays:
+    """Survey the unmapped ground around a town, where its shadows fall on ordinary clutter."""
+    site = Site(town, placed(town, random_mast(town, rng)), _receiver(rng, 0.1))
+    corners = shapely.bounds(town.buildings.footprints)[:, :2]
+    bearing = rng.uniform(0, 2 * np.pi, WINDOWS)
+    outwards = np.column_stack([np.sin(bearing), np.cos(bearing)])
+    farthest_m = min(_BEYOND_M[1], _reach_m(site.mast.frequency_mhz))
+    beyond_m = [[_log_uniform(rng, _BEYOND_M[0], farthest_m)] for _ in range(WINDOWS)]
+    outermost = corners[(corners @ outwards.T).argmax(axis=0)]
+    return _example(site, site, outermost + outwards * beyond_m, rng)
 
 
 def _from_afar(

@@ -35,7 +35,7 @@ _SATURATION_DB = 40.0
 # Each pair is where a smooth step starts and ends. Buildings that cover this share of the ground
 # are all that stand there. A path is clear at this traced gain. A street is a paved canyon where
 # the buildings, spread over the ground around it, would be this high.
-_MAPPED_SHARES, _CLEAR_DB, _CANYON_HEIGHTS_M = (0.0, 0.1), (-8.0, -2.0), (3.0, 6.0)
+_MAPPED_SHARES, _CLEAR_DB, _CANYON_HEIGHTS_M = (0.0, 0.1), (-8.0, -2.0), (3.5, 7.0)
 # A first Fresnel zone of less than this radius tends to pass between cars, poles and trees.
 _GAP_M = 1.0
 # The shadowing by unmapped clutter: its standard deviation, and its correlation lengths. TR 38.901,
