@@ -33,8 +33,8 @@ _QUANTILES: dict[type[Limit], tuple[float, float]] = {
     NoiseFloor: (0.05, 0.9),
     Sensitivity: (0.01, 0.15),
 }
-# A limit must raise the log posterior by this much, which pays for its two parameters too.
-_MIN_EVIDENCE = 3.0
+# A limit must raise the log posterior by this much. About one clean log in a hundred then has one.
+_MIN_EVIDENCE = 2.0
 # A limit shows only against readings that are clear of it, so there must be some.
 _CLEAR_DB, _MIN_CLEAR = 10.0, 5
 # A serving cell's weak readings are missing because another cell took over. Only this low, at the
