@@ -21,8 +21,8 @@ from unittest.mock import patch
 import numpy as np
 import pandas as pd
 from accuracy_cases import Split, Survey, places_of
+from calibration import TESTED_ONLY
 
-from rxcore.learning import calibration
 from rxcore.methods.evaluation import Z_90
 from rxcore.methods.transfer import learning, log_model, variances
 from rxcore.methods.transfer.field import Field
@@ -31,19 +31,16 @@ from rxcore.planning.suggest import best_points
 from rxcore.runtime import events
 from rxcore.runtime.threads import single_threaded_libraries
 
-PRIORS, CALIBRATION = (
-    Path(__file__).with_name(f"{name}.json") for name in ("accuracy_priors", "calibration")
-)
-TEST_ONLY = "dortmund"  # No licence allows fitting to it.
+PRIORS = Path(__file__).with_name("accuracy_priors.json")
 UNMEASURED = "planned", "none"
 # The search for priors starts from 2 dB for each term. The modes are already in dB.
 START = Terms(*[2.0] * len(Terms._fields))._replace(town_modes=0.5, offset=5.0)
 ROUNDS, READINGS = 3, 480
 
 
-def left_out(file: Path, site: str) -> dict[str, float]:
-    chosen = json.loads(file.read_text())
-    return chosen.get(site, chosen["shipped"])
+def left_out(site: str) -> Terms:
+    chosen = json.loads(PRIORS.read_text())
+    return Terms(**chosen.get(site, chosen["shipped"]))
 
 
 def choose_priors(surveys: Sequence[Survey]) -> None:
@@ -54,7 +51,7 @@ def choose_priors(surveys: Sequence[Survey]) -> None:
         with patch.object(variances, "_MEAN_OVER_MODE", 0):
             return np.log(survey.fit(cells, Priors(terms=terms)).variances[: len(terms)]) / 2
 
-    chosen, fitted = {}, [each for each in surveys if each.name != TEST_ONLY]
+    chosen, fitted = {}, [each for each in surveys if each.name not in TESTED_ONLY]
     for name in (*(each.name for each in fitted), "shipped"):
         terms = START
         for _ in range(ROUNDS):
@@ -72,7 +69,7 @@ def scores(
     """Return the mean errors and the share in the 90 % band, by case and site, as the judges do."""
     rows = []
     for survey, own in splits.items():
-        priors = Priors(terms=change(Terms(**left_out(PRIORS, survey.name))))
+        priors = Priors(terms=change(left_out(survey.name)))
         for case, train, test in own:
             network, size = survey.fit(train, priors), np.std if case in UNMEASURED else rms
             for _, cells in test.groupby("tx_id"):
@@ -131,7 +128,7 @@ def suggestions(surveys: Sequence[Survey], draws: int = 3) -> None:
     """Add 20 suggested or 20 random readings to 20 random ones. Suggesting sees no test value."""
     rows = []
     for survey in surveys:
-        priors = Priors(terms=Terms(**left_out(PRIORS, survey.name)))
+        priors = Priors(terms=left_out(survey.name))
         for (tx_id, own), draw in (
             (each, n) for each in survey.cells.items() for n in range(draws)
         ):
@@ -171,10 +168,7 @@ def main() -> None:
     parser.add_argument("tables", nargs="+", choices=["priors", "errors", "ablation", "suggest"])
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()
-    surveys = []
-    for folder in sorted((args.shared / "sites").iterdir()):
-        coefficients = calibration.MapCalibration(**left_out(CALIBRATION, folder.name))
-        surveys.append(Survey(folder, coefficients))
+    surveys = [Survey(folder) for folder in sorted((args.shared / "sites").iterdir())]
     with single_threaded_libraries():
         if "priors" in args.tables:
             choose_priors(surveys)

@@ -9,16 +9,15 @@ from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import NamedTuple
-from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
+from calibration import calibrated, left_out_calibration
 
 import rxcore
 from rxcore.api import inputs
 from rxcore.geometry.readings import Readings
 from rxcore.io.transmitters import parse_sites
-from rxcore.learning import calibration
 from rxcore.learning import network as outputs
 from rxcore.learning.features import Site
 from rxcore.methods.protocol import Estimate
@@ -42,10 +41,13 @@ class Split(NamedTuple):
 
 
 class Survey:
-    """One site. `cells` holds the judges' cells of each transmitter, at `east` and `north`."""
+    """One site. `cells` holds the judges' cells of each transmitter, at `east` and `north`.
 
-    def __init__(self, folder: Path, coefficients: calibration.MapCalibration) -> None:
-        self._calibrated = partial(patch.object, calibration, "COEFFICIENTS", coefficients)
+    Its pre-trained map has the coefficients that were fitted without it.
+    """
+
+    def __init__(self, folder: Path) -> None:
+        self._calibrated = partial(calibrated, left_out_calibration(folder.name))
         sys.path.insert(0, str(folder.parents[1] / "tools"))
         self._among, self._beyond = map(import_module, ("judge_accuracy", "judge_unmeasured"))
         self.name, sites = folder.name, parse_sites(folder / "transmitters.csv")

@@ -221,7 +221,6 @@ class Site:
     ) -> list[Any]:
         mast, terrain = self.mast, self.environment.terrain
         paths, blocked = np.moveaxis(paths, -1, 0).copy(), np.moveaxis(blocked, -1, 0).copy()
-        paths[np.isnan(paths)] = 0  # A reflection can be undefined at millimetre waves.
         east, north = self.offset_m(x, y)
         range_m = np.maximum(np.sqrt(east**2 + north**2), 1.0)
         east, north = east / range_m, north / range_m

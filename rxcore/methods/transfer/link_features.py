@@ -19,9 +19,8 @@ class LinkFeatures:
 
     `excess_db` is the path gain over free space: `ground_db`, which is the physics', plus the
     network's calibrated output. `modes_db` are its basis functions for the error of that gain.
-    `std_scale` multiplies the standard deviation of the short-range kernel terms. Paths leave the
-    antenna about the bearing `departure_deg`. `concentration` is the mean resultant length of their
-    directions: 1 for a single direction, and near 0 for diffuse scatter.
+    Paths leave the antenna about the bearing `departure_deg`. `concentration` is the mean resultant
+    length of their directions: 1 for a single direction, and near 0 for diffuse scatter.
     """
 
     x: Floats
@@ -33,7 +32,6 @@ class LinkFeatures:
     ground_db: Floats
     excess_db: Floats
     modes_db: Floats
-    std_scale: Floats
     departure_deg: Floats
     concentration: Floats
 
@@ -41,15 +39,14 @@ class LinkFeatures:
     def from_outputs(cls, site: Site, x: Floats, y: Floats, found: Floats) -> LinkFeatures:
         """Decode the head's outputs, shape (outputs, points), as `learning.network` defines them.
 
-        The limits guard against extrapolation. They keep `std_scale` between 0.5 and 2, the
-        departure within 90 degrees of the bearing, and the logarithm of `concentration` finite.
+        The limits guard against extrapolation. They keep the departure within 90 degrees of the
+        bearing, and the logarithm of `concentration` finite.
         """
         east, north = site.offset_m(x, y)
         range_m, bearing = np.sqrt(east**2 + north**2), np.arctan2(east, north)
         along, right, down = found[outputs.DEPARTURE]
         down = np.sinh(2 * np.clip(down, -2, 2)) / 20
         ground_db, network_db = found[-1], SCALE_DB * found[outputs.MEAN]
-        log_scale = np.clip(found[outputs.LOG_SCALE], -outputs.MAX_LOG_SCALE, outputs.MAX_LOG_SCALE)
         columns = (
             range_m,
             np.degrees(bearing),
@@ -58,7 +55,6 @@ class LinkFeatures:
             ground_db,
             ground_db + calibration.COEFFICIENTS.gain_db(site, range_m, ground_db, network_db),
             SCALE_DB * found[outputs.MODES].T,
-            np.exp(log_scale),
             np.degrees(bearing + np.arctan2(right, np.maximum(along, 0.3))),
             np.clip(np.sqrt(along**2 + right**2 + down**2), 0.05, 1),
         )

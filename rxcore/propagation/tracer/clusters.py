@@ -21,6 +21,8 @@ GAIN, BEARING, DOWN_SINE = range(3)
 MOMENTS = 3
 # Diffracted and scattered paths are clustered by bearing, in so many equal bins.
 BEARING_BINS = 16
+# A wood can leave a millimetre wave a gain whose reciprocal overflows single precision.
+_LEAST_DIVISOR = Single(1e-37)
 
 
 class Clusters(NamedTuple):
@@ -76,4 +78,5 @@ def append_cluster(
 def mean_path(sums: Floats, first: int) -> tuple[float, float, float]:
     """Return the gain, the mean bearing and the mean sine of the moments at `sums[first]`."""
     gain = sums[first + GAIN]
-    return gain, sums[first + BEARING] / gain, sums[first + DOWN_SINE] / gain
+    divisor = max(gain, _LEAST_DIVISOR)
+    return gain, sums[first + BEARING] / divisor, sums[first + DOWN_SINE] / divisor
