@@ -39,6 +39,7 @@ _EXEMPT_POWERS_DBM = {
     (2400.0, 2484.0): 20.0,
     (5150.0, 7125.0): 20.0,
 }
+_LOWEST_CELLULAR_MHZ = 600.0  # Few mobile networks run lower.
 # The usual gain of a sector panel, of a macro cell's collinear antenna, and of a whip.
 _SECTOR_DBI, _COLLINEAR_DBI, _WHIP_DBI = 17.0, 10.0, 3.0
 
@@ -140,6 +141,13 @@ def usual_equipment(measured: Sequence[Transmitter]) -> Equipment:
     )
     stated = [_equipment(each, usual) for each in measured if each.power_dbm is not None]
     return usual._replace(power_dbm=median(each.power_dbm for each in stated or [usual]))
+
+
+def is_cellular(transmitter: Transmitter) -> bool:
+    """Return whether its band is one of those that mobile networks use."""
+    mhz = transmitter.frequency_mhz
+    is_exempt = any(low_mhz <= mhz <= high_mhz for low_mhz, high_mhz in _EXEMPT_POWERS_DBM)
+    return mhz >= _LOWEST_CELLULAR_MHZ and not is_exempt
 
 
 def _usual_in_band(transmitter: Transmitter) -> Equipment:

@@ -12,6 +12,7 @@ from rxcore.methods.transfer.link_features import LinkFeatures
 from rxcore.methods.transfer.priors import NormalPrior, Priors
 from rxcore.radio.antenna import DEFAULT_BEAMWIDTH_DEG, Beam, wrap_deg
 from rxcore.radio.antenna_loss import antenna_loss_db, softly_limited
+from rxcore.radio.link_budget import is_cellular
 from rxcore.radio.transmitter import Transmitter
 from rxcore.runtime.fastmath import single_exp
 from rxcore.runtime.fingerprints import fingerprint
@@ -57,7 +58,8 @@ class Antennas:
         turn, uniform = next(draws), special.ndtr(next(draws))
         # Uniform over four turns, so that the sampler can cross any bearing without meeting an end.
         turn_deg = 1440 * special.ndtr(turn)
-        is_sector = uniform < priors.unstated_sector_chance
+        factor = 1 if is_cellular(transmitter) else priors.other_bands_factor
+        is_sector = uniform < priors.unstated_sector_chance * factor
         if transmitter.azimuth_deg is not None:
             wrong, is_sector = uniform < priors.wrong_azimuth_chance, np.ones_like(is_sector)
             turn_deg = np.where(wrong, turn_deg, priors.azimuth_error_deg * turn)

@@ -8,10 +8,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import shapely
 from scipy.spatial import KDTree
 
-from rxcore.geometry.grid import Floats, Grid, Integers, grown
+from rxcore.geometry.grid import Floats, Grid, Integers
 from rxcore.methods.transfer import kernel
 from rxcore.methods.transfer.cholesky import solved, whitener
 from rxcore.methods.transfer.points import Places, Points
@@ -27,8 +26,9 @@ _SAMPLE_SIZE = 192
 _SMALLEST_SQUARE_M, _DOUBLINGS = 128, 6
 # Another antenna's point says as much as one of the antenna's own that is this much farther away.
 _OTHERS_FARTHER = 2.0
-# On a lattice this fine, points this far away are evaluated at only one node in so many.
-_FINE_M, _NEAR_M, _STRIDE = 4.0, 40.0, 4
+# What varies slowly is evaluated at one node in so many each way. That holds so many nodes from
+# the points and from the mast, and for the standard deviation anywhere on a lattice this fine.
+_STRIDE, _NEAR_NODES, _NEAR_MAST_NODES, _FINE_M = 4, 10, 25, 4.0
 _PLACES_PER_CHUNK = 2048  # Keeps a cross-covariance in the processor's cache.
 
 
@@ -82,17 +82,12 @@ class Posterior:
             return kernel.spatial_sum(self.points[rows], self.weights[rows], at, self.variances)
 
         linear_db = places.features @ self.coefficients(places.antenna[0])
-        if not nodes or not self._is_costly(nodes):
+        if not nodes or len(self.points) <= _SAMPLE_SIZE:
             return linear_db + share_of(slice(None), places)
-        square = shapely.box(*grown(nodes.bounds, _NEAR_M))
-        near = shapely.contains_xy(square, self.points.x, self.points.y)
-        near |= shapely.contains_xy(square, *places.mast[0, :2])
-        return (
-            linear_db + share_of(near, places) + _sparsely(partial(share_of, ~near), places, nodes)
-        )
-
-    def _is_costly(self, nodes: Grid) -> bool:
-        return len(self.points) > _SAMPLE_SIZE and nodes.resolution_m <= _FINE_M
+        near = _are_near(nodes, self.points.x, self.points.y, _NEAR_NODES)
+        near |= _are_near(nodes, *places.mast[0, :2], _NEAR_MAST_NODES)
+        distant_db = _sparsely(partial(share_of, ~near), places, nodes)
+        return linear_db + share_of(near, places) + distant_db
 
     def std_db(self, places: Places, nodes: Grid | None = None) -> Floats:
         """Return the standard deviation of a new reading at the same places.
@@ -100,8 +95,10 @@ class Posterior:
         It costs O(n^2) a place. With many points each square of ground therefore uses a sample,
         dense nearby and sparse far off.
         """
-        if nodes and self._is_costly(nodes):
-            return _sparsely(self.std_db, places, nodes)
+        if nodes and len(self.points) > _SAMPLE_SIZE:
+            is_among_points = _are_near(nodes, self.points.x, self.points.y, _NEAR_NODES).any()
+            if nodes.resolution_m <= _FINE_M or not is_among_points:
+                return _sparsely(self.std_db, places, nodes)
         variance, antenna = kernel.variance(places, self.variances), int(places.antenna[0])
         for centre, rows in self._squares(places).items():
             make = partial(self._whitener, centre, antenna)
@@ -154,6 +151,11 @@ class Posterior:
             )
             centres[is_sparse] = wider[is_sparse]
         return grouped(*centres.astype(np.int64)[square_of].T)
+
+
+def _are_near(nodes: Grid, x: Any, y: Any, margin_nodes: int) -> Any:
+    west, south, east, north = nodes.padded(margin_nodes).bounds
+    return (west < x) & (x < east) & (south < y) & (y < north)
 
 
 def _sparsely(function: Callable[[Places], Floats], places: Places, nodes: Grid) -> Floats:

@@ -17,28 +17,28 @@ class NormalPrior(NamedTuple):
 class Terms(NamedTuple):
     """A standard deviation in dB for each term of `kernel`, which defines them."""
 
-    town_16: float = 1.8
-    town_64: float = 1.2
-    town_256: float = 1.5
-    town_1024: float = 1.4
-    arrival_16: float = 1.9
+    town_16: float = 1.7
+    town_64: float = 1.3
+    town_256: float = 1.6
+    town_1024: float = 1.5
+    arrival_16: float = 2.0
     arrival_64: float = 1.4
-    arrival_256: float = 1.6
-    arrival_1024: float = 1.2
+    arrival_256: float = 1.7
+    arrival_1024: float = 1.3
     mast_16: float = 2.0
-    mast_64: float = 1.4
-    mast_256: float = 2.6
+    mast_64: float = 1.5
+    mast_256: float = 2.7
     ray: float = 2.5
-    sector: float = 3.1
+    sector: float = 3.2
     town_slope: float = 2.0
     town_range: float = 3.1
-    town_clutter: float = 1.7
-    town_ground: float = 2.2
+    town_clutter: float = 1.8
+    town_ground: float = 2.4
     town_modes: float = 0.5
     offset: float = 5.1
-    slope: float = 2.0
+    slope: float = 2.2
     clutter: float = 2.3
-    pattern: float = 1.3
+    pattern: float = 1.5
     fading: float = 3.6
 
 
@@ -52,6 +52,8 @@ class Priors(NamedTuple):
     azimuth_error_deg: float = 10.0
     wrong_azimuth_chance: float = 0.1
     unstated_sector_chance: float = 0.5
+    # That chance is so much smaller outside the cellular bands, as for LoRa and Wi-Fi.
+    other_bands_factor: float = 0.1
     beamwidth_spread: float = 0.3
     back_loss_db: NormalPrior = NormalPrior(27.0, 0.3)
     downtilt_deg: NormalPrior = NormalPrior(antenna.DEFAULT_DOWNTILT_DEG, 4.0)
