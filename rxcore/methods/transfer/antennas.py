@@ -120,23 +120,33 @@ class Antennas:
         """Return the fitted antenna, turned and tilted as the table now says.
 
         A small error of the old entry is kept, so that a small turn changes the map little. Where
-        the old entry was missing or wrong, the new one holds as it is. So does another antenna.
+        the old entry was missing or wrong, the new one holds as it is. Another antenna has its
+        stated shape.
         """
         old, stated = self.transmitter, self.as_stated(new, priors)
         shapes = [
-            (each.antenna.cuts_db, each.beamwidth_deg, each.azimuth_deg is None)
+            fingerprint(each.antenna.cuts_db, each.beamwidth_deg, each.azimuth_deg is None)
             for each in (old, new)
         ]
-        was_found = old.azimuth_deg is None and new.antenna.is_generic_sector and self.is_sector
-        if fingerprint(shapes[0]) != fingerprint(shapes[1]) and not was_found:
-            stated.particles[:, PEAK] = self.particles[:, PEAK].mean() * self.is_sector
-            return stated
-        particles, before = self.particles.copy(), self.as_stated(old, priors)
+        is_named = old.azimuth_deg is None and new.antenna.is_generic_sector and self.is_sector
+        keeps_shape = shapes[0] == shapes[1] or (is_named and not new.beamwidth_deg)
+        particles, before = (
+            (self if keeps_shape else stated).particles.copy(),
+            self.as_stated(old, priors),
+        )
         for column, name in ((BORESIGHT, "azimuth_deg"), (DOWNTILT, "downtilt_deg")):
-            if getattr(new, name) != getattr(old, name):
-                is_trusted = getattr(old, name) is not None and not self.contradicts(column)
-                start_deg = (before if is_trusted else self).mean_deg(column)
-                particles[:, column] += stated.mean_deg(column) - start_deg
+            is_trusted = getattr(old, name) is not None and not self.contradicts(column)
+            if is_trusted or getattr(new, name) == getattr(old, name):
+                error_deg = self.mean_deg(column) - before.mean_deg(column)
+            else:
+                error_deg = 0.0
+            if column == DOWNTILT and (new.has_pattern or old.has_pattern) and not keeps_shape:
+                error_deg = 0.0  # It may be the old pattern's electrical tilt.
+            now_deg = Antennas(new, particles).mean_deg(column)
+            particles[:, column] += stated.mean_deg(column) + error_deg - now_deg
+        # The peak stood for a gain that the table did not state.
+        has_peak = (keeps_shape or stated.is_sector) and not (new.gain_in and not old.gain_in)
+        particles[:, PEAK] = self.particles[:, PEAK] * has_peak
         return Antennas(new, particles)
 
     def gains_db(self, links: LinkFeatures) -> Floats:

@@ -7,7 +7,7 @@ from collections import defaultdict
 
 import numpy as np
 
-from rxcore.geometry.grid import Floats
+from rxcore.io.columns import counted, listed
 from rxcore.methods.transfer.antennas import BORESIGHT, DOWNTILT
 from rxcore.methods.transfer.network_fit import AntennaFit, NetworkFit
 from rxcore.methods.transfer.receivers import LOST_PACKETS, NOISE_FLOOR, SERVING_CELL
@@ -19,39 +19,10 @@ _FINDINGS = {
     NOISE_FLOOR: "flattens out at a noise floor of about {:.0f} dBm",
     SERVING_CELL: "holds a cell only where it serves",
 }
-_NAMED = 5  # So many transmitters are named in a note.
+# Stated powers are doubted if a level is so far from the others'. Real errors seldom reach it.
+_WRONG_POWER_DB = 20.0
 _COMPASS = "north", "north-east", "east", "south-east", "south", "south-west", "west", "north-west"
-# The strongest readings are tried as the mast's position, at this height above them.
-_CANDIDATES, _HEIGHT_M = 12, 30.0
-# A mast there must leave at most this share of the squared error, with a fall of at least so many
-# dB a decade and in all. A lobe or a clear street makes a peak too, but a lower and one-sided one.
-_MAX_ERROR_SHARE, _MIN_SLOPE_DB, _MIN_FALL_DB = 0.6, 18.0, 12.0
-_MIN_EVIDENCE = 15.0  # The log likelihood ratio, which few readings reach only with a close fit.
-_MIN_OCTANTS, _MIN_READINGS, _MIN_APART_M = 6, 20, 150.0
-
-
-def peak_of(x: Floats, y: Floats, rx_dbm: Floats, error_db: Floats) -> tuple[float, float] | None:
-    """Return a place from which the readings fall off far better than the fit explains them."""
-    if len(x) < _MIN_READINGS:
-        return None
-    strongest = np.argsort(-rx_dbm)[:_CANDIDATES]
-    counts = np.arange(1, _CANDIDATES + 1)
-    places = (x + 1j * y)[strongest]
-    places = np.r_[places, places.cumsum() / counts]
-    away = x + 1j * y - places[:, None]
-    decades = np.log10(np.hypot(abs(away), _HEIGHT_M))
-    centred = decades - decades.mean(axis=1, keepdims=True)
-    slopes_db = centred @ rx_dbm / (np.square(centred).sum(axis=1) + 1e-9)
-    errors_db2 = (rx_dbm - slopes_db[:, None] * centred).var(axis=1)
-    best = errors_db2.argmin()
-    is_peak = (
-        errors_db2[best]
-        < min(_MAX_ERROR_SHARE, np.exp(-2 * _MIN_EVIDENCE / len(x))) * error_db.var()
-        and -slopes_db[best] > _MIN_SLOPE_DB
-        and slopes_db[best] * centred[best].min() > _MIN_FALL_DB
-        and len(np.unique(np.angle(away[best], deg=True) // 45)) >= _MIN_OCTANTS
-    )
-    return (places[best].real, places[best].imag) if is_peak else None
+_MIN_APART_M = 150.0  # A mast that is misplaced by less draws no warning.
 
 
 def report(network: NetworkFit) -> None:
@@ -60,17 +31,32 @@ def report(network: NetworkFit) -> None:
     for fit in network.fits:
         name = fit.transmitter.tx_id
         if fit.outliers:
-            note(f"{name}: left out the readings at {fit.outliers} places as outliers.")
+            note(f"{name}: left out {counted(fit.outliers, 'reading')} far off those nearby.")
         for limit in fit.limits:
             spoilt[limit].append((name, fit.limit.level_dbm if fit.limit else 0))
         _check_site_table(fit)
+    _check_powers(network)
     for limit, found in spoilt.items():
         names, levels_dbm = zip(*found, strict=True)
-        more = f" and {len(names) - _NAMED} more" if len(names) > _NAMED else ""
         note(
-            f"The log of {', '.join(names[:_NAMED])}{more} "
+            f"The log of {listed(names)} "
             f"{_FINDINGS[limit].format(np.median(levels_dbm))}. "
             "The map shows the true level, which may lie below what was logged."
+        )
+
+
+def _check_powers(network: NetworkFit) -> None:
+    levels_db = {
+        fit.transmitter.tx_id: fit.stray_db + np.median(fit.points.residual_db)
+        for fit in network.fits
+        if fit.transmitter.power_dbm is not None
+    }
+    if levels_db and np.ptp([*levels_db.values()]) > _WRONG_POWER_DB:
+        low, *_, high = sorted(levels_db, key=levels_db.__getitem__)
+        warn(
+            f"{high} reads {levels_db[high] - levels_db[low]:.0f} dB stronger than {low}, beyond "
+            "what their stated powers explain. Their own maps follow the readings, but planned "
+            "masts take a level in between. Check the powers and gains."
         )
 
 
@@ -86,7 +72,7 @@ def _check_site_table(fit: AntennaFit) -> None:
                 "readings are this transmitter's: away from them the map is wrong."
             )
             return
-    remedy = "The map follows the readings. Check the site table."
+    remedy = "The map follows the readings. Check the site table, and the mast's position too."
     if mast.azimuth_deg is not None and fit.antennas.contradicts(BORESIGHT):
         turn_deg = abs(wrap_deg(found["azimuth_deg"] - mast.azimuth_deg))
         warn(

@@ -16,7 +16,7 @@ from rxcore.methods.transfer.link_features import LinkFeatures
 from rxcore.methods.transfer.network_fit import AntennaFit, NetworkFit
 from rxcore.methods.transfer.points import Places, Points
 from rxcore.methods.transfer.posterior import Posterior
-from rxcore.methods.transfer.receivers import NoiseFloor, Sensitivity, mixture
+from rxcore.methods.transfer.receivers import Sensitivity, mixture
 from rxcore.radio.transmitter import Transmitter
 
 # The level of a measured transmitter, as it was surveyed, at x and y.
@@ -123,7 +123,7 @@ class Field:
         offset_db += float(self.antennas.particles[:, PEAK].mean()) * self.antennas.is_sector
         found = {"offset_db": offset_db + self._own_level_dbm - (self.transmitter.power_dbm or 0.0)}
         if self.own and (limit := self.own.limit):
-            name = "noise_floor_dbm" if isinstance(limit, NoiseFloor) else "sensitivity_dbm"
+            name = "sensitivity_dbm" if isinstance(limit, Sensitivity) else "noise_floor_dbm"
             found[name] = limit.level_dbm
         return found | (self.antennas.summary() if self.own else {})
 

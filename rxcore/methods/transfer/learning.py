@@ -14,11 +14,11 @@ from rxcore.geometry.grid import Floats
 from rxcore.geometry.readings import Readings
 from rxcore.methods.transfer import kernel
 from rxcore.methods.transfer.antennas import BACK_LOSS, BORESIGHT, DIMENSIONS, KEPT, Antennas
-from rxcore.methods.transfer.checks import peak_of
 from rxcore.methods.transfer.cholesky import whitener
 from rxcore.methods.transfer.link_features import LinkFeatures
 from rxcore.methods.transfer.log_model import Log
 from rxcore.methods.transfer.network_fit import MAX_OWN_POINTS, AntennaFit, NetworkFit
+from rxcore.methods.transfer.peaks import peak_of
 from rxcore.methods.transfer.points import Points, thinned
 from rxcore.methods.transfer.priors import Priors
 from rxcore.methods.transfer.sampling import sample
@@ -127,7 +127,9 @@ def _fitted(survey: _Survey, shares: Floats, priors: Priors, seed: int) -> Anten
     rows = np.flatnonzero(~survey.is_bound)
     rows = rows[thinned(points.x[rows], points.y[rows], _MAX_SMC_POINTS)]
     level_dbm = (log.prior_dbm + points.residual_db)[rows]
-    peak = peak_of(points.x[rows], points.y[rows], level_dbm, level_dbm - trend.mean_dbm[rows])
+    peak = peak_of(
+        survey.transmitter, points.x[rows] + 1j * points.y[rows], level_dbm, trend.mean_dbm[rows]
+    )
     found = trend.limit, bool(survey.is_bound.any()), weakest_dbm, survey.outliers, peak
     return AntennaFit(antennas, points.merged(len(points)), *found)
 

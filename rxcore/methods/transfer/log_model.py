@@ -20,14 +20,21 @@ from rxcore.geometry.grid import Floats
 from rxcore.methods.transfer import kernel
 from rxcore.methods.transfer.points import Points, thinned
 from rxcore.methods.transfer.priors import NormalPrior
-from rxcore.methods.transfer.receivers import Limit, NoiseFloor, Sensitivity, log_normal
+from rxcore.methods.transfer.receivers import (
+    CLIPPED_DB,
+    Clipping,
+    Limit,
+    NoiseFloor,
+    Sensitivity,
+    log_normal,
+)
 
 _MAX_POINTS = 400  # Bounds the time of a regression.
 # The priors of the trend: its offset, and its slopes against these features of the kernel.
 _OFFSET_DB, _SLOPES_DB = 20.0, {"slope": 7.0, "clutter": 3.0}
 _SCATTER_DB = NormalPrior(7.0, 0.4)
 # The prior of a receiver's limit, from Wi-Fi's to LoRa's, and of its spread between readings.
-_LIMIT_DBM, _LIMIT_SPREAD_DB = NormalPrior(-120.0, 15.0), NormalPrior(1.5, 0.3)
+_LIMIT_DBM, _LIMIT_SPREAD_DB = NormalPrior(-120.0, 15.0), NormalPrior(1.2, 0.5)
 # The quantiles of the readings at which the search for a limit starts, and above which it is not.
 _QUANTILES: dict[type[Limit], tuple[float, float]] = {
     NoiseFloor: (0.05, 0.9),
@@ -35,11 +42,16 @@ _QUANTILES: dict[type[Limit], tuple[float, float]] = {
 }
 # A limit must raise the log posterior by this much. About one clean log in a hundred then has one.
 _MIN_EVIDENCE = 2.0
+# The log odds of lost packets against a floor. Most receivers log only what they can decode.
+_FLOOR_ODDS = 2.0
 # A limit shows only against readings that are clear of it, so there must be some.
 _CLEAR_DB, _MIN_CLEAR = 10.0, 5
 # A serving cell's weak readings are missing because another cell took over. Only this low, at the
 # edge of the network, can the phone's own limit be the cause.
 _NETWORK_EDGE_DBM = -120.0
+_MAX_WIDENING = 2.0  # Packets from far below the sensitivity would otherwise be mostly noise.
+# A reading at a floor that the trend exceeds by so many standard deviations only stands for a gap.
+_PLACEHOLDER_STDS, _PLACEHOLDER_DB2 = 3.0, 1e4
 _STRAY_LOG_DENSITY = np.log(1e-6)  # Per dB. No single reading can rule a hypothesis out.
 
 
@@ -70,35 +82,47 @@ class Log:
     def trend(self) -> Trend:
         """Return the regression with the limit that the readings show, if they show one."""
         own_dbm, regression = self.rx_dbm[~self.is_bound], _Regression(self)
-        searches = []
+        searches: list[tuple[Any, ...]] = []
         for kind, shares in _QUANTILES.items():
             start_dbm, highest_dbm = np.quantile(own_dbm, shares)
             is_possible = start_dbm < _NETWORK_EDGE_DBM or not self.is_bound.any()
             if is_possible and np.sum(own_dbm > start_dbm + _CLEAR_DB) >= _MIN_CLEAR:
                 searches.append((kind, start_dbm, highest_dbm))
-        # A wrong hypothesis leaves smooth errors, so the weight is taken from the best one's.
-        weight = 0.5
-        for _ in range(2):
-            plain = regression.fitted(weight)
-            limited = [regression.fitted(weight, *search) for search in searches]
-            best = max([plain, *limited], key=lambda each: each.score)
-            weight = regression.independence(best)
-        # Readings that pile up at one value were clipped to the lowest that the format holds.
-        clipped, next_up = np.histogram(own_dbm - own_dbm.min(), [0, 0.01, 2.01])[0]
-        if clipped >= max(_MIN_CLEAR, 2 * next_up):
-            return next((each for each in limited if isinstance(each.limit, NoiseFloor)), plain)
-        return best if best.score > plain.score + _MIN_EVIDENCE else plain
+        # Readings that pile up at the lowest value need no more evidence.
+        lowest_dbm = float(own_dbm.min())
+        clipped, next_up = np.histogram(own_dbm - lowest_dbm, [0, CLIPPED_DB, 2 + CLIPPED_DB])[0]
+        if clipped >= max(_MIN_CLEAR, 2 * next_up) and len(own_dbm) - clipped >= _MIN_CLEAR:
+            weight = regression.independence(regression.fitted(1.0))
+            return regression.fitted(weight, Clipping, lowest_dbm, lowest_dbm)
+        # Each reading has its own fading, which shapes the edge and so tells the kinds apart. A
+        # wrong hypothesis leaves smooth errors, so the weight is taken from the best one's.
+        trends = {search: regression.fitted(1.0, *search) for search in [(), *searches]}
+        best = max(trends, key=lambda key: trends[key].score - _FLOOR_ODDS * (NoiseFloor in key))
+        weight = regression.independence(trends[best])
+        plain, limited = regression.fitted(weight), regression.fitted(weight, *best)
+        return limited if limited.score > plain.score + _MIN_EVIDENCE else plain
 
     def observations(self, trend: Trend) -> Points:
         """Return the points with the residuals of the true level."""
         mean_dbm, std_db, limit, _ = trend
         rx_dbm, points = self.rx_dbm, self.points
         level_dbm, doubt_db2 = rx_dbm, points.doubt_db2
-        if isinstance(limit, Sensitivity):  # Heckman's (1979) correction for selection.
-            lift_db = (limit.logged(mean_dbm, std_db)[0] - mean_dbm) * ~self.is_bound
-            level_dbm, points = rx_dbm - lift_db, replace(points, lift_db=lift_db)
+        if isinstance(limit, Sensitivity):
+            # Heckman's (1979) correction for selection, which also narrowed the readings' spread.
+            arrived_dbm, arrived_db = limit.logged(mean_dbm, std_db)
+            widening = np.minimum(std_db / arrived_db, _MAX_WIDENING)
+            level_dbm = mean_dbm + (rx_dbm - arrived_dbm) * widening
+            points = replace(points, lift_db=(rx_dbm - level_dbm) * ~self.is_bound)
         elif limit:
             level_dbm, doubt_db2 = _matched(lambda at: limit.log_density(rx_dbm, at, std_db), trend)
+        if isinstance(limit, Clipping):
+            is_gap = (rx_dbm < limit.level_dbm + CLIPPED_DB) & (
+                mean_dbm > rx_dbm + _PLACEHOLDER_STDS * std_db
+            )
+            level_dbm, doubt_db2 = (
+                np.where(is_gap, mean_dbm, level_dbm),
+                doubt_db2 + is_gap * _PLACEHOLDER_DB2,
+            )
         if self.is_bound.any():
             bounded = _matched(lambda at: special.log_ndtr((rx_dbm - at) / std_db), trend)
             level_dbm, doubt_db2 = np.where(self.is_bound, bounded, (level_dbm, doubt_db2))
@@ -150,7 +174,8 @@ class _Regression:
     def fitted(self, weight: float, kind: type[Limit] | None = None, *levels_dbm: float) -> Trend:
         """Maximise the posterior. Parameters are scaled so that their priors are N(0, 1).
 
-        `levels_dbm` are where the limit starts, and the highest that it may be.
+        `levels_dbm` are where the limit starts, and the highest that it may be. If they are the
+        same, it stays there.
         """
         design, centre_dbm = self.design[self.rows], self.centre_dbm[self.rows]
 
@@ -174,7 +199,7 @@ class _Regression:
         start, upper = np.zeros(design.shape[1] + 3), np.full(design.shape[1] + 3, 6.0)
         if kind:
             start[-2], upper[-2] = (np.array(levels_dbm) - _LIMIT_DBM.median) / _LIMIT_DBM.sigma
-        limits = optimize.Bounds(np.minimum(start, -6), upper)
+        limits = optimize.Bounds(np.where(start == upper, start, np.minimum(start, -6)), upper)
         best = optimize.minimize(negative_log_posterior, start, jac=True, bounds=limits, tol=1e-5)
         std_db, limit = decoded(best.x)
         limit = limit and type(limit)(*(value.item() for value in limit))

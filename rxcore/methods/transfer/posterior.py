@@ -85,7 +85,7 @@ class Posterior:
         if not nodes or len(self.points) <= _SAMPLE_SIZE:
             return linear_db + share_of(slice(None), places)
         near = _are_near(nodes, self.points.x, self.points.y, _NEAR_NODES)
-        near |= _are_near(nodes, *places.mast[0, :2], _NEAR_MAST_NODES)
+        near |= _are_near(nodes, places.mast[0, 0], places.mast[0, 1], _NEAR_MAST_NODES)
         distant_db = _sparsely(partial(share_of, ~near), places, nodes)
         return linear_db + share_of(near, places) + distant_db
 

@@ -15,6 +15,7 @@ from rxcore.geometry.grid import Floats
 
 LOST_PACKETS, NOISE_FLOOR, SERVING_CELL = "lost packets", "noise floor", "serving cell"
 
+CLIPPED_DB = 0.01  # Readings this close to the lowest one have its value.
 _NEPERS_PER_DB = np.log(10) / 10
 # Where signal and noise differ by more than this, the weaker one adds under 0.3 dB to the sum.
 _APART_DB, _STEP_DB = 12.0, 2.0
@@ -53,6 +54,31 @@ class NoiseFloor(NamedTuple):
         return mixture(sums_dbm, noise_db, _NODE_WEIGHTS)
 
 
+class Clipping(NamedTuple):
+    """A floor of the log's format: any weaker level is written as `level_dbm`."""
+
+    level_dbm: Any
+    spread_db: Any = 0.0
+
+    @property
+    def name(self) -> str:
+        return NOISE_FLOOR
+
+    def log_density(self, rx_dbm: Floats, mean_dbm: Floats, std_db: Any) -> Floats:
+        """Return that of a censored normal distribution (Tobin, 1958)."""
+        is_clipped = rx_dbm < self.level_dbm + CLIPPED_DB
+        censored = _log_under(self.level_dbm, mean_dbm, std_db)
+        return np.where(is_clipped, censored, log_normal(rx_dbm, mean_dbm, std_db))
+
+    def logged(self, mean_dbm: Floats, std_db: Floats) -> tuple[Floats, Floats]:
+        """Return a reading's mean and standard deviation, which is at least a rounded value's."""
+        above_dbm, above_db = Sensitivity(self.level_dbm, 0).logged(mean_dbm, std_db)
+        share = special.ndtr((mean_dbm - self.level_dbm) / std_db)
+        gap_db = above_dbm - self.level_dbm
+        variance = share * (above_db**2 + (1 - share) * gap_db**2) + 1 / 12
+        return self.level_dbm + share * gap_db, np.sqrt(variance)
+
+
 class Sensitivity(NamedTuple):
     """A level is logged only if it exceeds a threshold of N(`level_dbm`, `spread_db`^2)."""
 
@@ -74,10 +100,12 @@ class Sensitivity(NamedTuple):
         margin = (mean_dbm - self.level_dbm) / both_db
         mills_ratio = np.exp(log_normal(margin, 0, 1) - special.log_ndtr(margin))
         narrowing = np.square(std_db / both_db) * mills_ratio * (margin + mills_ratio)
-        return mean_dbm + std_db**2 / both_db * mills_ratio, std_db * np.sqrt(1 - narrowing)
+        return mean_dbm + std_db**2 / both_db * mills_ratio, std_db * np.sqrt(
+            np.maximum(1 - narrowing, 0)
+        )
 
 
-Limit = NoiseFloor | Sensitivity
+Limit = NoiseFloor | Clipping | Sensitivity
 
 
 def mixture(means: Floats, stds: Floats, weights: Any = None) -> tuple[Floats, Floats]:

@@ -9,14 +9,19 @@ import numpy as np
 from scipy import special
 from scipy.spatial import KDTree
 
-from rxcore.geometry.grid import Floats
+from rxcore.geometry.grid import Floats, Integers
 from rxcore.geometry.readings import Readings
 from rxcore.methods.transfer.points import thinned
 from rxcore.radio.transmitter import Transmitter
 
-# In such a log each cell has its own territory: most readings lie next to one of the same cell.
-_MIN_SAME_CELL = 0.7
-_SIGNIFICANCE = 1e-3  # How seldom chance may give that.
+_NEIGHBOURS = 3  # Each reading is compared with so many of its nearest.
+_SIGNIFICANCE = 1e-3  # How seldom chance may give the cells their territories.
+# A spot with two cells' readings is a handover, or else a log of all that was heard. These are the
+# width of a spot, and the largest share of the readings that handovers may account for.
+_SPOT_M, _MAX_SHARED = 0.05, 0.05
+# The mean squared step between two cells' readings may be so many times that within a cell, plus
+# the square of a handover's margin. So many pairs must show it.
+_STEP_RATIO, _HYSTERESIS_DB, _MIN_PAIRS = 1.15, 4.0, 6
 # A cell is bounded by the readings within so many times the range of its own, and by no more than
 # so many of them, since each must be traced.
 _REACH, _MAX_BOUNDS = 1.25, 600
@@ -37,24 +42,45 @@ def bounds_by_cell(
         channels[each.frequency_mhz].append(each)
     for cells in (cells for cells in channels.values() if len(cells) > 1):
         logs = [readings[each.tx_id] for each in cells]
+        if _shared(logs) > _MAX_SHARED:
+            continue
         logs = [log[thinned(log.x, log.y, len(log))] for log in logs]
         cell_of = np.repeat(np.arange(len(logs)), [len(log) for log in logs])
         joined = Readings.joined(logs)
         tree = KDTree(np.column_stack([joined.x, joined.y]))
-        pairs = cell_of[tree.query(tree.data, 2)[1]]
-        same = np.sum(pairs[:, 0] == pairs[:, 1])
-        chance = np.square(np.bincount(cell_of) / len(cell_of)).sum()
-        # Neighbours are mostly mutual, so two readings make one trial.
-        by_chance = special.bdtrc(same // 2 - 1, len(pairs) // 2, chance)
-        if same < _MIN_SAME_CELL * len(pairs) or by_chance > _SIGNIFICANCE:
+        if not _is_strongest_only(tree, cell_of, joined.rx_dbm):
             continue
         for number, (cell, log) in enumerate(zip(cells, logs, strict=True)):
             range_m = np.hypot(log.x - cell.x, log.y - cell.y).max()
             near = np.array(tree.query_ball_point((cell.x, cell.y), _REACH * range_m), int)
             others = joined[np.sort(near[cell_of[near] != number])]
-            if len(others):
-                found[cell.tx_id] = others[thinned(others.x, others.y, _MAX_BOUNDS)]
+            found[cell.tx_id] = others[thinned(others.x, others.y, _MAX_BOUNDS)]
     return found
+
+
+def _shared(logs: Sequence[Readings]) -> float:
+    """Return the share of the readings that lie on a spot which another cell's already has."""
+    spots = np.concatenate([np.unique(log.x // _SPOT_M + 1j * (log.y // _SPOT_M)) for log in logs])
+    return 1 - len(np.unique(spots)) / len(spots)
+
+
+def _is_strongest_only(tree: KDTree, cell_of: Integers, rx_dbm: Floats) -> bool:
+    """Tell whether the cells have territories, and the level is continuous across their borders.
+
+    The strongest of several levels is as smooth as each. Separate surveys step where they meet.
+    """
+    if len(cell_of) <= 2 * _MIN_PAIRS:
+        return False
+    near = tree.query(tree.data, _NEIGHBOURS + 1)[1]
+    own, near = near[:, :1], near[:, 1:]
+    is_same, steps_db2 = cell_of[own] == cell_of[near], np.square(rx_dbm[own] - rx_dbm[near])
+    chance = np.square(np.bincount(cell_of) / len(cell_of)).sum()
+    # Nearest neighbours are mostly mutual, so two readings make one trial.
+    by_chance = special.bdtrc(is_same[:, 0].sum() // 2 - 1, len(cell_of) // 2, chance)
+    if not by_chance < _SIGNIFICANCE or np.sum(~is_same) < _MIN_PAIRS:
+        return False
+    allowed_db2 = _STEP_RATIO * steps_db2[is_same].mean() + _HYSTERESIS_DB**2
+    return bool(steps_db2[~is_same].mean() < allowed_db2)
 
 
 def are_consistent(own_db: Floats, bounds_db: Floats) -> bool:

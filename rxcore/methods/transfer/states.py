@@ -11,12 +11,16 @@ from rxcore.methods.transfer.antennas import COLUMNS, KEPT, Antennas
 from rxcore.methods.transfer.network_fit import AntennaFit, NetworkFit
 from rxcore.methods.transfer.points import Points
 from rxcore.methods.transfer.priors import Priors
-from rxcore.methods.transfer.receivers import Limit, NoiseFloor, Sensitivity
+from rxcore.methods.transfer.receivers import Clipping, Limit, NoiseFloor, Sensitivity
 from rxcore.radio.transmitter import Transmitter
 from rxcore.runtime.disk import Arrays
 
 _COLUMNS = "x", "y", "residual_db", "count", "doubt_db2", "lift_db", "device"
-_LIMITS: dict[str, type[Limit]] = {"noise_floor": NoiseFloor, "sensitivity": Sensitivity}
+_LIMITS: dict[str, type[Limit]] = {
+    "noise_floor": NoiseFloor,
+    "clipping": Clipping,
+    "sensitivity": Sensitivity,
+}
 
 
 def states_of(network: NetworkFit) -> dict[str, Arrays]:

@@ -89,7 +89,7 @@ def large(omni):
 
 
 def test_a_map_of_a_large_log_agrees_with_its_points(large):
-    nodes = Grid(60.0, 200.0, 4.0, 50, 50)
+    nodes = Grid(120.0, 200.0, 4.0, 50, 50)
     links = large.encoder.links_at(*(axis.ravel() for axis in nodes.centres()))
     off_db = abs(np.subtract(large.field.at(links, nodes), large.field.at(links)))
     assert 0 < off_db[0].max() < 0.35 and off_db[1].mean() < 0.2

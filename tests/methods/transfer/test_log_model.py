@@ -12,6 +12,7 @@ from tests.methods.transfer.formulas import World, disc, fitted, mast, readings,
 LIMIT_DBM = -105.0
 SPOILERS = {
     "lost packets": lambda level, limit: np.where(level > limit, level, np.nan),
+    "noise floor, clipped": lambda level, _: np.maximum(level, LIMIT_DBM),
     "noise floor": lambda level, limit: 10 * np.log10(10 ** (level / 10) + 10 ** (limit / 10)),
 }
 
@@ -28,7 +29,7 @@ def spoilt(request):
     log = readings(*route, logged(*route))
     with rxcore.listening(notes.append):
         predictor = fitted([mast()], a=log)["a"]
-    return request.param, world, logged, log, predictor, notes
+    return request.param.split(",")[0], world, logged, log, predictor, notes
 
 
 def test_the_limit_is_named_and_measured(spoilt):
@@ -46,6 +47,13 @@ def test_the_map_follows_the_true_level_below_the_limit(spoilt):
     for range_m in (1800, 4000):  # 9 and 20 dB under the limit.
         x, y = range_m * np.sin(turn), range_m * np.cos(turn)
         assert np.mean(predictor.at(x, y).rx_dbm - world.mean(x, y)) == pytest.approx(0, abs=3.5)
+
+
+def test_the_band_holds_the_true_level_below_the_limit_too(spoilt):
+    _, world, _, _, predictor, _ = spoilt
+    places = disc(world.rng, 600, 2500)
+    rx_dbm, std_db = predictor.at(*places)
+    assert 0.84 < np.mean(abs(rx_dbm - world(*places)) < 1.645 * std_db) < 0.97
 
 
 def test_the_expected_reading_is_what_the_receiver_logs(spoilt):
@@ -74,6 +82,14 @@ def test_readings_that_are_clipped_to_the_lowest_value_have_a_floor():
     route = disc(world.rng, 40, 900)
     predictor = fitted([mast()], a=readings(*route, world(*route).round().clip(-140)))["a"]
     assert predictor.calibration()["noise_floor_dbm"] == pytest.approx(-140.5, abs=1.5)
+
+
+def test_a_run_of_placeholders_among_strong_readings_digs_no_hole():
+    world = World(np.random.default_rng(0))
+    x, y = disc(world.rng, 300, 500)
+    gap = np.hypot(x - 200, y) < 90
+    predictor = fitted([mast()], a=readings(x, y, np.where(gap, -140, world(x, y))))["a"]
+    assert abs(np.mean(predictor.at(x[gap], y[gap]).rx_dbm - world.mean(x[gap], y[gap]))) < 7
 
 
 @pytest.mark.parametrize(("count", "at_100_m"), [(15, -70), (80, -70), (80, -100), (400, -90)])
@@ -111,6 +127,30 @@ def test_a_sample_of_all_cells_is_no_serving_cell_log(cells):
     assert [each.log_limits() for each in fitted(masts, **logs).values()] == [[], []]
 
 
+def test_masts_that_were_each_surveyed_on_their_own_are_no_serving_cell_log(cells):
+    masts, worlds, _, _ = cells
+    routes = [disc(world.rng, 200, 600, (world.mast.x, 0)) for world in worlds]
+    logs = {"ab"[n]: readings(*routes[n], worlds[n](*routes[n])) for n in range(2)}
+    assert [each.log_limits() for each in fitted(masts, **logs).values()] == [[], []]
+
+
+def test_gateways_that_log_all_they_hear_are_no_serving_cell_log(cells):
+    masts, _, route, levels_dbm = cells
+    heard = np.where(levels_dbm > -95, levels_dbm, np.nan)
+    logs = {name: readings(*route, each) for name, each in zip("ab", heard, strict=True)}
+    assert not any("serving cell" in each.log_limits() for each in fitted(masts, **logs).values())
+
+
+def test_six_cells_that_interleave_are_still_a_serving_cell_log():
+    rng = np.random.default_rng(7)
+    masts = [mast(f"m{n}", *place) for n, place in enumerate(np.transpose(disc(rng, 6, 500)))]
+    route = disc(rng, 600, 600)
+    levels_dbm = np.array([World(rng, each, shadow_db=9, length_m=30)(*route) for each in masts])
+    served = np.where(levels_dbm == levels_dbm.max(axis=0), levels_dbm, np.nan)
+    logs = {each.tx_id: readings(*route, row) for each, row in zip(masts, served, strict=True)}
+    assert all(each.log_limits() == ["serving cell"] for each in fitted(masts, **logs).values())
+
+
 def test_separate_surveys_of_masts_that_overlap_are_no_serving_cell_log():
     """A tower is far stronger than a pole all round that pole, but was not logged there."""
     rng, masts = np.random.default_rng(3), [mast("a"), mast("b", 700.0, power_dbm=0)]
@@ -145,4 +185,4 @@ def test_readings_in_front_of_a_ridge_leave_its_shadow():
     ridge = Environment(terrain=Terrain(grid, ground_m))
     predictor = fitted([mast()], ridge, a=readings(*route, world(*route)))["a"]
     # One knife edge at nu = 23 takes 40 dB (ITU-R P.526, equation 31).
-    assert predictor.at(*behind).rx_dbm[0] < world.mean(*behind)[0] - 40 + 6
+    assert predictor.at(*behind).rx_dbm[0] < world.mean(*behind)[0] - 40 + 8

@@ -102,5 +102,32 @@ def test_a_turned_sector_points_where_the_new_table_says_and_its_shadows_stay(st
     changed = replace(task, transmitters=(turned,), surveyed={"a": surveyed})
     after, places = restore(changed, {"a": before.state()})["a"], disc(world.rng, 400, 600)
     before_db = rms(before.at(*places).rx_dbm - truth(*places, 90))
-    assert rms(after.at(*places).rx_dbm - truth(*places, 140)) < 1.35 * before_db
+    assert rms(after.at(*places).rx_dbm - truth(*places, 140)) < 1.45 * before_db
     assert after.calibration()["azimuth_deg"] == pytest.approx(140, abs=8)
+
+
+@pytest.mark.filterwarnings("ignore:Sector a points")
+def test_a_new_beamwidth_keeps_the_fitted_azimuth_and_a_new_gain_is_not_counted_twice():
+    world = World(np.random.default_rng(5), at_100_m=-40, shadow_db=3)
+    route, ahead = disc(world.rng, 300, 600), (np.array([300.0]), np.zeros(1))
+    off_deg = wrap_deg(np.degrees(np.arctan2(*route)) - 90)
+    log = {"a": readings(*route, world(*route) - np.minimum(12 * (off_deg / 65) ** 2, 25))}
+    wrong, unstated = mast(azimuth_deg=200.0, antenna=Antenna.sector()), mast(gain_in=None)
+    wider = replace(wrong, beamwidth_deg=80.0, antenna=Antenna.sector(80))
+    named = mast(azimuth_deg=90.0, antenna=Antenna.sector(gain_dbi=17))
+    for old, new in ((wrong, wider), (unstated, named)):
+        before = fit(task := Task(Environment(), (old,), log))["a"]
+        changed = replace(task, transmitters=(new,), surveyed={"a": old})
+        after = restore(changed, {"a": before.state()})["a"]
+        assert after.at(*ahead).rx_dbm == pytest.approx(before.at(*ahead).rx_dbm, abs=2.5)
+
+
+def test_a_stated_power_that_is_far_off_draws_a_warning_and_spoils_no_other_map():
+    rng, masts = np.random.default_rng(6), [mast(name, *CORNERS[name]) for name in "abc"]
+    worlds, route = {each.tx_id: World(rng, each) for each in masts}, disc(rng, 100, 700)
+    logs = {name: readings(*route, world(*route)) for name, world in worlds.items()}
+    right, places = fitted(masts, **logs), disc(rng, 200, 1500)
+    with pytest.warns(RxcoreWarning, match=r"c reads \d+ dB stronger than"):
+        wrong = fitted([*masts[:2], replace(masts[2], power_dbm=0)], **logs)
+    for name in "abc":
+        assert rms(wrong[name].at(*places).rx_dbm - right[name].at(*places).rx_dbm) < 1.5

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from rxcore.methods.transfer.receivers import NoiseFloor, Sensitivity
+from rxcore.methods.transfer.receivers import Clipping, NoiseFloor, Sensitivity
 
 
 def logged(receiver, mean_dbm, std_db):
@@ -24,6 +24,13 @@ def test_the_density_and_the_moments_are_those_of_simulated_readings(kind, mean_
     assert abs(density - np.histogram(sample, edges, density=True)[0]).sum() < 0.08
     moments = receiver.logged(np.array([mean_dbm]), np.array([7.0]))
     assert np.ravel(moments) == pytest.approx([sample.mean(), sample.std()], abs=0.12)
+
+
+@pytest.mark.parametrize("mean_dbm", [-130.0, -120.0, -100.0])
+def test_the_moments_of_clipped_readings_are_those_of_simulated_ones(mean_dbm):
+    sample = np.random.default_rng(0).normal(mean_dbm, 7, 400_000).clip(-120)
+    moments = Clipping(-120.0).logged(np.array([mean_dbm]), np.array([7.0]))
+    assert np.ravel(moments) == pytest.approx([sample.mean(), sample.std()], abs=0.1)
 
 
 def test_a_packet_from_far_below_the_sensitivity_is_logged_near_it():
