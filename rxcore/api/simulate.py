@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import asdict
 from typing import Any
 
+from rxcore.api import tasks
 from rxcore.api.coverage import Coverage, make_coverage
 from rxcore.api.inputs import check_land_cover, transmitters_of
 from rxcore.api.scene import Scene
@@ -61,6 +62,7 @@ def simulate(
     from rxcore.methods.simulation import Traced  # Late, so that a refusal does not wait for numba.
 
     task = Task(environment, masts, {}, trace)
+    tasks.note_assumptions(task, {mast.tx_id for mast in masts})
     gains = [Traced(task, mast, interiors=False) for mast in masts]
     sources = [Source(g.transmitter, g, g.key, g.transmitter.power_dbm or 0) for g in gains]
     mapper = Mapper(environment, sources, grid, quantity, trace.rx_height_m, options)

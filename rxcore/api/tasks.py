@@ -7,7 +7,7 @@ each measured one that is not mapped as it stood: it has changed, is gone, or is
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -120,21 +120,24 @@ def refuse_pooling(task: Task, scene: Scene, sites: SiteTable, newly_read: Colle
 
 
 def note_assumptions(task: Task, mapped: Collection[str], earlier: Task | None = None) -> None:
-    """Name the unknown values that stated ones are compared with, unless `earlier` had the same."""
+    """Name the values that stand in for unknown ones, unless `earlier` had the same."""
     text = _assumptions(task, mapped)
     if text and not (earlier and text == _assumptions(earlier, _by_id(earlier.transmitters))):
         events.note(text)
 
 
 def _assumptions(task: Task, mapped: Collection[str]) -> str:
+    masts = [each for each in task.transmitters if each.tx_id in mapped]
     if not (measured := task.measured):
-        return ""
+        return _sectors_without_gain(masts)
     stated = {each.tx_id: _stated(each) for each in measured}
     usual, by_any = link_budget.usual_equipment(measured), set().union(*stated.values())
     unknown: set[str] = set()
-    for each in task.transmitters:
-        if each.tx_id in mapped:
-            unknown |= _stated(each) - stated.get(each.tx_id, by_any)
+    for each in masts:
+        unknown |= _stated(each) - stated.get(each.tx_id, by_any)
+    unmeasured = [each for each in masts if each.tx_id not in stated]
+    if of_planned := _planned_gains(unmeasured, measured, usual.gain_dbi):
+        unknown.add("gain")
     values = {
         "power": f"a power of {usual.power_dbm:g} dBm",
         "gain": f"an antenna gain of {usual.gain_dbi:g} dBi",
@@ -145,7 +148,34 @@ def _assumptions(task: Task, mapped: Collection[str]) -> str:
         return ""
     return (
         f"Measured transmitters that state none are taken to have {' and '.join(assumed)}. "
-        "Planned and changed ones are mapped against that. If it is wrong, state it and fit again."
+        f"Planned and changed ones are mapped against that. {of_planned}"
+        "If it is wrong, state it and fit again."
+    )
+
+
+def _planned_gains(
+    planned: Sequence[Transmitter], measured: Sequence[Transmitter], measured_dbi: float
+) -> str:
+    """Return a sentence for each kind of planned antenna that is given another gain than theirs."""
+    kinds = {each.antenna.is_generic_sector for each in planned if each.gain_in is None}
+    return "".join(
+        f"A planned {'sector' if is_sector else 'antenna with no azimuth'} that states no gain is "
+        f"given the usual {usual.gain_dbi:g} dBi. "
+        for is_sector, usual in link_budget.planned_equipment(measured).items()
+        if is_sector in kinds and usual.gain_dbi != measured_dbi
+    )
+
+
+def _sectors_without_gain(masts: Sequence[Transmitter]) -> str:
+    """Return the note on sectors whose power is mapped with no gain and no readings to set it."""
+    sectors = [each for each in masts if each.antenna.is_generic_sector]
+    ids = [each.tx_id for each in sectors if each.power_dbm is not None and each.gain_in is None]
+    if not ids:
+        return ""
+    return (
+        f"With no readings, a sector that states no gain is mapped at 0 dBi: {listed(ids)}. A "
+        f"usual panel is {link_budget.SECTOR_DBI:g} dB stronger. State gain_dbi, or the power as "
+        "eirp_dbm."
     )
 
 

@@ -41,7 +41,7 @@ _EXEMPT_POWERS_DBM = {
 }
 _LOWEST_CELLULAR_MHZ = 600.0  # Few mobile networks run lower.
 # The usual gain of a sector panel, of a macro cell's collinear antenna, and of a whip.
-_SECTOR_DBI, _COLLINEAR_DBI, _WHIP_DBI = 17.0, 10.0, 3.0
+SECTOR_DBI, _COLLINEAR_DBI, _WHIP_DBI = 17.0, 10.0, 3.0
 
 
 class Equipment(NamedTuple):
@@ -110,7 +110,7 @@ def assumed_level_dbm(
 
     `measured` are the transmitters that have readings, as they stood then. With none, this is the
     stated power, or 0 for path gain. Otherwise what a transmitter does not state is as it was
-    surveyed, or else as in `usual_equipment`. So a level depends on no other planned transmitter.
+    surveyed, or else as in `planned_equipment`. So a level depends on no other planned transmitter.
 
     If no measured gain is known, a fitted offset holds that gain, and a stated one counts by its
     excess over the usual one.
@@ -119,10 +119,12 @@ def assumed_level_dbm(
         return {each.tx_id: each.power_dbm or 0.0 for each in transmitters}
     usual = usual_equipment(measured)
     surveyed = {each.tx_id: _equipment(each, usual) for each in measured}
+    planned = planned_equipment(measured)
     in_offset_db = 0.0 if any(each.gain_in for each in measured) else usual.gain_dbi
     levels_dbm = {}
     for each in transmitters:
-        power_dbm, gain_dbi, bandwidth_mhz = _equipment(each, surveyed.get(each.tx_id, usual))
+        unstated = surveyed.get(each.tx_id, planned[each.antenna.is_generic_sector])
+        power_dbm, gain_dbi, bandwidth_mhz = _equipment(each, unstated)
         share_db = carrier_over_level_db(replace(each, bandwidth_mhz=bandwidth_mhz), scale)
         missing_gain_db = gain_dbi - each.antenna.peak_dbi - in_offset_db
         levels_dbm[each.tx_id] = power_dbm + missing_gain_db - share_db
@@ -131,7 +133,7 @@ def assumed_level_dbm(
 
 def usual_equipment(measured: Sequence[Transmitter]) -> Equipment:
     """Return the median of each value that these state, or else the usual one in their bands."""
-    in_band = [_usual_in_band(each) for each in measured]
+    in_band = [_usual_in_band(each, each.antenna.is_generic_sector) for each in measured]
     gains_dbi = [each.antenna.peak_dbi for each in measured if each.gain_in == "antenna"]
     bandwidths_mhz = [each.bandwidth_mhz for each in measured if each.bandwidth_mhz]
     usual = Equipment(
@@ -143,6 +145,22 @@ def usual_equipment(measured: Sequence[Transmitter]) -> Equipment:
     return usual._replace(power_dbm=median(each.power_dbm for each in stated or [usual]))
 
 
+def planned_equipment(measured: Sequence[Transmitter]) -> dict[bool, Equipment]:
+    """Return what stands in for an unmeasured transmitter's values, by whether it is a sector.
+
+    This is `usual_equipment`, but with the usual gain of its kind if no measured gain is known.
+    """
+    usual = usual_equipment(measured)
+    if any(each.gain_in == "antenna" for each in measured):
+        return {False: usual, True: usual}
+    return {
+        is_sector: usual._replace(
+            gain_dbi=median(_usual_in_band(each, is_sector).gain_dbi for each in measured)
+        )
+        for is_sector in (False, True)
+    }
+
+
 def is_cellular(transmitter: Transmitter) -> bool:
     """Return whether its band is one of those that mobile networks use."""
     mhz = transmitter.frequency_mhz
@@ -150,14 +168,13 @@ def is_cellular(transmitter: Transmitter) -> bool:
     return mhz >= _LOWEST_CELLULAR_MHZ and not is_exempt
 
 
-def _usual_in_band(transmitter: Transmitter) -> Equipment:
+def _usual_in_band(transmitter: Transmitter, is_sector: bool) -> Equipment:
     """Return a macro cell's equipment, or a gateway's or an access point's in an exempt band."""
     power_dbm, gain_dbi = USUAL_POWER_DBM, _COLLINEAR_DBI
     for (low_mhz, high_mhz), exempt_dbm in _EXEMPT_POWERS_DBM.items():
         if low_mhz <= transmitter.frequency_mhz <= high_mhz:
             power_dbm, gain_dbi = exempt_dbm, _WHIP_DBI
-    is_sector = transmitter.antenna.is_generic_sector
-    return Equipment(power_dbm, _SECTOR_DBI if is_sector else gain_dbi, USUAL_BANDWIDTH_MHZ)
+    return Equipment(power_dbm, SECTOR_DBI if is_sector else gain_dbi, USUAL_BANDWIDTH_MHZ)
 
 
 def _equipment(transmitter: Transmitter, usual: Equipment) -> Equipment:

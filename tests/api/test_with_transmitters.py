@@ -182,3 +182,27 @@ def test_an_unknown_power_is_assumed_and_said_once(method):
     with messages() as said:
         assert_same(fit(method, table(10)), weak)
     assert note in said
+
+
+def test_the_gain_that_a_planned_sector_is_given_is_said_once():
+    table = TABLE.assign(azimuth_deg=[None, None, 180])
+    with messages() as said:
+        assumed = fit().with_transmitters(table).with_transmitters(table.assign(height_m=15))
+    (note,) = [line for line in said if "taken to have" in line]
+    assert "gain of 10 dBi" in note and "sector that states no gain is given the usual 17" in note
+    stated = fit(table=table.assign(gain_dbi=[None, None, 17]))
+    np.testing.assert_allclose(levels(assumed, "c"), levels(stated, "c"), atol=0.01)
+
+
+@pytest.mark.parametrize(
+    ("stated", "count"),
+    [({}, 1), ({"gain_dbi": 0}, 0), ({"eirp_dbm": 37}, 0), ({"azimuth_deg": None}, 0)],
+)
+def test_with_no_readings_a_sector_without_a_gain_is_noted_once(stated, count):
+    table = TABLE.head(2).assign(**{"azimuth_deg": 90} | stated)
+    with messages() as fitting:
+        fit(table=table, log=None).with_transmitters(table).predict(**AREA)
+    with messages() as simulating:
+        rxcore.simulate(SCENE, table, **AREA)
+    for said in (fitting, simulating):
+        assert sum("mapped at 0 dBi: a, b." in line for line in said) == count

@@ -35,6 +35,13 @@ UNKNOWN = Transmitter("a", 0, 0, 25, 1800, antenna=Antenna.sector(), gain_in=Non
 PANEL = {"antenna": Antenna.sector(gain_dbi=17), "gain_in": "antenna"}
 
 
+def planned_over_measured_db(measured, planned):
+    masts = replace(UNKNOWN, **measured), replace(UNKNOWN, tx_id="b", **planned)
+    levels_dbm = link_budget.assumed_level_dbm(masts, masts[:1], "RSRP")
+    old_dbm, new_dbm = (levels_dbm[each.tx_id] + each.antenna.peak_dbi for each in masts)
+    return new_dbm - old_dbm
+
+
 @pytest.mark.parametrize(
     ("measured", "planned", "stronger_db"),
     [
@@ -56,10 +63,7 @@ PANEL = {"antenna": Antenna.sector(gain_dbi=17), "gain_in": "antenna"}
     ],
 )
 def test_what_is_stated_counts_and_the_rest_is_like_the_measured(measured, planned, stronger_db):
-    masts = replace(UNKNOWN, **measured), replace(UNKNOWN, tx_id="b", **planned)
-    levels_dbm = link_budget.assumed_level_dbm(masts, masts[:1], "RSRP")
-    old_dbm, new_dbm = (levels_dbm[each.tx_id] + each.antenna.peak_dbi for each in masts)
-    assert new_dbm - old_dbm == pytest.approx(stronger_db, abs=0.01)
+    assert planned_over_measured_db(measured, planned) == pytest.approx(stronger_db, abs=0.01)
 
 
 def test_a_level_is_the_power_on_the_scale_of_the_readings():
@@ -72,3 +76,24 @@ def test_a_level_is_the_power_on_the_scale_of_the_readings():
     assert level_dbm(UNKNOWN, [], "carrier power") == 0
     stronger = replace(MAST, tx_id="b", power_dbm=46)
     assert level_dbm(replace(MAST, power_dbm=None), [MAST, stronger], "RSSI") == 30
+
+
+OMNI = {"antenna": Antenna.isotropic()}
+
+
+@pytest.mark.parametrize(
+    ("measured", "planned", "stronger_db"),
+    [
+        (OMNI, {}, 7),
+        ({}, OMNI, -7),
+        (OMNI, OMNI, 0),
+        (OMNI | {"frequency_mhz": 868}, {}, 14),
+        (OMNI | {"power_dbm": 53, "gain_in": "power"}, {"power_dbm": 43}, 7),
+        (OMNI | {"power_dbm": 53, "gain_in": "power"}, {"power_dbm": 53, "gain_in": "power"}, 0),
+        ({"antenna": Antenna.isotropic(5), "gain_in": "antenna"}, {}, 0),
+    ],
+)
+def test_with_no_measured_gain_a_planned_antenna_has_that_of_its_kind(
+    measured, planned, stronger_db
+):
+    assert planned_over_measured_db(measured, planned) == pytest.approx(stronger_db)
