@@ -12,6 +12,7 @@ from typing import Any
 
 import pandas as pd
 
+from rxcore.api.accuracy import levels_of, limits_of
 from rxcore.api.fitting import fit
 from rxcore.api.inputs import check_land_cover
 from rxcore.api.model import Model
@@ -22,7 +23,8 @@ from rxcore.io.layer_writer import write_csv
 from rxcore.io.outputs import check_output
 from rxcore.methods import registry
 from rxcore.methods.comparison import Comparison
-from rxcore.methods.stated_error import StatedError, log_limits_text
+from rxcore.methods.log_limits import log_limits_text
+from rxcore.methods.stated_error import StatedError
 from rxcore.runtime import events
 from rxcore.runtime.errors import InputError
 from rxcore.runtime.files import StrPath, atomic_path
@@ -60,11 +62,8 @@ class Evaluation:
     @property
     def log_limits(self) -> dict[str, list[str]]:
         """What any of the methods found, as in `Model.log_limits`."""
-        found = [model.log_limits() for model in self.models.values()]
-        return {
-            tx.tx_id: sorted({limit for each in found for limit in each.get(tx.tx_id, ())})
-            for tx in self.comparison.task.transmitters
-        }
+        found = limits_of(*self.models.values()).names
+        return {tx.tx_id: list(found.get(tx.tx_id, ())) for tx in self.comparison.task.transmitters}
 
     def to_dict(self) -> dict[str, Any]:
         """Return the verdict, the scores and the calibration as JSON values."""
@@ -103,6 +102,7 @@ class Evaluation:
 
         model, task, maps = self.models[self.best], self.comparison.task, []
         blocks = self.comparison.predictions[self.best, "blocked"]
+        limits = limits_of(*self.models.values())
         most_measured = sorted(task.transmitters, key=lambda tx: -len(task.readings[tx.tx_id]))
         masts = [mast for mast in task.transmitters if mast in most_measured[:_MAX_MAPS]]
         for mast in events.track(masts, "Drawing the maps"):
@@ -113,11 +113,12 @@ class Evaluation:
             with events.listening(lambda _: None):
                 coverage = model.predict(resolution_m=resolution_m, tx=mast.tx_id)
             own, grid = blocks[blocks.tx_id == mast.tx_id], coverage.grid
-            error = StatedError.of(self.best, own, grid, coverage.rx_dbm, coverage.std_db)
+            error = StatedError.of(self.best, own, levels_of(coverage), limits)
             maps.append(TransmitterMap(mast, coverage.rx_dbm, grid, error.text))
         calibrations = {name: each.calibration() for name, each in self.models.items()}
-        quantity, limits = model.survey.quantity, log_limits_text(self.log_limits)
-        return render(self.comparison, maps, quantity, calibrations, limits, self.warnings)
+        words = log_limits_text(self.log_limits, is_corrected=any(model.log_limits().values()))
+        quantity = model.survey.quantity
+        return render(self.comparison, maps, quantity, calibrations, words, self.warnings)
 
     def __repr__(self) -> str:
         return f"<Evaluation: {self.verdict}>"

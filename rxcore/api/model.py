@@ -222,7 +222,7 @@ class Model:
         else:
             table = evaluation.leave_masts_out(method, task, self.fit.states, ids)
         points = gpd.points_from_xy(table.x, table.y, crs=self.scene.crs)
-        table = table[["tx_id", "rx_dbm", "predicted_dbm", "std_db", "fold"]]
+        table = table[["tx_id", "rx_dbm", "predicted_dbm", "std_db", "level_dbm", "fold"]]
         residual_db = table.rx_dbm - table.predicted_dbm
         return gpd.GeoDataFrame(table.assign(residual_db=residual_db), geometry=points)
 

@@ -42,7 +42,7 @@ def predict(
 
     from rxcore.api.selection import given_grid
     from rxcore.io.layer_writer import write_layer
-    from rxcore.methods.stated_error import log_limits_text
+    from rxcore.methods.log_limits import log_limits_text
 
     def grid_in(layers: rxcore.Scene) -> Any:
         return area["bounds"] and given_grid(layers, **area, resolution_m=mapping["resolution_m"])

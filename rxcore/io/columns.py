@@ -25,6 +25,13 @@ def listed(names: Sequence[object], most: int = 8) -> str:
     return shown + (f" and {len(names) - most} more" if len(names) > most else "")
 
 
+def listed_with_and(names: Sequence[object], most: int = 8) -> str:
+    """Return names for a sentence, as in "A, B and E"."""
+    if 1 < len(names) <= most:
+        return f"{listed(names[:-1], most)} and {listed(names[-1:])}"
+    return listed(names, most)
+
+
 def counted(count: Any, noun: str) -> str:
     """Return a count for a message, as in "1 reading" and "1,200 readings"."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"

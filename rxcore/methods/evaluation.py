@@ -31,6 +31,7 @@ MAX_SCORED = 5000  # Bounds the time of prediction.
 ONE_MAST_M = 15.0  # Antennas this close share their shadows, so they are left out together.
 MAX_MASTS = 5  # Each that is left out costs a fit.
 Z_90 = 1.645  # Half the width of the central 90 % of a normal distribution.
+_PREDICTED = ["predicted_dbm", "std_db", "level_dbm"]
 
 
 def assign_folds(readings: pd.DataFrame, split: Split, folds: int, seed: int) -> Integers:
@@ -77,17 +78,18 @@ def cross_validate(
     """Return held-out readings, each with the prediction of a fit that never saw its place.
 
     The columns are tx_id, row (in that transmitter's readings), x, y, rx_dbm, fold,
-    predicted_dbm, std_db and shown (how many readings of that transmitter the fit saw; at most
-    `max_training`). A large log is fitted whole but scored on a sample of `MAX_SCORED`. A reading
-    is left out if its transmitter has none in any other fold. Only `tx_ids` are scored, by default
-    all. A joint method still learns from the others' readings in the remaining folds.
+    predicted_dbm and std_db (of the reading), level_dbm (of the map) and shown (how many readings
+    of that transmitter the fit saw; at most `max_training`). A large log is fitted whole but scored
+    on a sample of `MAX_SCORED`. A reading is left out if its transmitter has none in any other
+    fold. Only `tx_ids` are scored, by default all. A joint method still learns from the others'
+    readings in the remaining folds.
     """
     table = _readings_table(task)
     table["fold"] = assign_folds(table, split, folds, task.seed)
     table = table.sample(frac=1, random_state=np.random.default_rng(task.seed))
     chosen = table if tx_ids is None else table[table.tx_id.isin(tx_ids)]
     scored = chosen[chosen.groupby("tx_id").fold.transform("nunique") > 1].head(MAX_SCORED)
-    scored = scored.assign(predicted_dbm=np.nan, std_db=np.nan, shown=0)
+    scored = scored.assign(**dict.fromkeys(_PREDICTED, np.nan), shown=0)
     table = table if method.is_joint else chosen
     for fold, test in events.track(list(scored.groupby("fold")), stage):
         shown = {
@@ -111,7 +113,7 @@ def leave_masts_out(
     than two masts. A joint method is fitted again, since all its `states` have seen every mast.
     """
     rng, mast_of = np.random.default_rng(task.seed), masts_of(task)
-    table = _readings_table(task).assign(predicted_dbm=np.nan, std_db=np.nan, shown=0)
+    table = _readings_table(task).assign(**dict.fromkeys(_PREDICTED, np.nan), shown=0)
     table["fold"] = table.tx_id.map(mast_of)
     table = table if tx_ids is None else table[table.tx_id.isin(tx_ids)]
     masts = rng.permutation(table.fold.unique())[: MAX_MASTS * (len({*mast_of.values()}) > 1)]
@@ -136,11 +138,12 @@ def masts_of(task: Task) -> dict[str, int]:
 
 
 def _predict(predictors: Mapping[str, Predictor], test: pd.DataFrame, scored: pd.DataFrame) -> None:
-    """Fill the rows `test` of `scored` with the readings that the predictors expect."""
+    """Fill the rows `test` of `scored` with the readings and levels that the predictors expect."""
     for tx_id, points in test.groupby("tx_id"):
         predictor, x, y = predictors[tx_id], points.x.to_numpy(), points.y.to_numpy()
-        reading = predictor.reading_at(x, y, predictor.at(x, y))
-        scored.loc[points.index, ["predicted_dbm", "std_db"]] = np.column_stack(reading)
+        level = predictor.at(x, y)
+        reading = predictor.reading_at(x, y, level)
+        scored.loc[points.index, _PREDICTED] = np.column_stack([*reading, level.rx_dbm])
 
 
 def _readings_table(task: Task) -> pd.DataFrame:

@@ -104,3 +104,38 @@ def test_what_cannot_be_held_out_is_refused():
     for by, cause in (("mast", "linear cannot leave masts out"), ("day", "block or mast")):
         with pytest.raises(rxcore.InputError, match=cause):
             model.held_out(by=by)
+
+
+@pytest.mark.parametrize(
+    "change", [{"azimuth_deg": 270}, {"downtilt_deg": 9}, {"beamwidth_deg": 30}, {"gain_dbi": 9}]
+)
+def test_the_held_out_error_is_said_to_be_of_the_antennas_as_surveyed(change):
+    table = TABLE.head(2).assign(azimuth_deg=90)
+    model = rxcore.fit(SCENE, table, LOG, "log_distance")
+    changed = model.with_transmitters(table.assign(**change))
+    error = rxcore.stated_error(changed, changed.predict(**AREA))
+    assert error.changed_antennas == ("a", "b") and error.planned is None
+    assert "as surveyed, and the antennas of a and b have changed" in error.text
+    stronger = model.with_transmitters(table.assign(power_dbm=30))
+    assert "surveyed" not in rxcore.stated_error(stronger, stronger.predict(**AREA)).text
+
+
+def test_a_noise_floor_does_not_flatter_the_error_of_measured_or_planned_masts():
+    rng = np.random.default_rng(0)
+    range_m, bearing = 30 * 100 ** rng.random(400), rng.uniform(0, 2 * np.pi, 400)
+    level_dbm = -20 - 35 * np.log10(range_m) + rng.normal(0, 6, 400)
+    rx_dbm = 10 * np.log10(10 ** (level_dbm / 10) + 10 ** (rng.normal(-110, 1, 400) / 10))
+    places = town.lon_lat(50 + range_m * np.sin(bearing), 50 + range_m * np.cos(bearing))
+    log = pd.DataFrame({"tx_id": "a", **places, "rx_dbm": rx_dbm})
+    model = rxcore.fit(rxcore.Scene(), TABLE.iloc[[0, 2]], log)
+    coverage, points = model.predict(resolution_m=200, tx="a"), model.held_out()
+    error = rxcore.stated_error(model, coverage, points)
+    floor_dbm = model.calibration()["a"]["noise_floor_dbm"]
+    assert rms(points.residual_db) < 5 < error.held_out["rmse_db"] < 7.5
+    assert error.near_limit == np.sum(points.predicted_dbm < floor_dbm + 10)
+    assert error.below_limit_share == pytest.approx(np.mean(coverage.rx_dbm < floor_dbm), abs=1e-3)
+    assert "lies below" in error.text and f"expects {error.expected_db:.1f} dB" in error.text
+    planned = model.with_transmitters(TABLE.tail(1))
+    for each in (model, planned):
+        error = rxcore.stated_error(each, each.predict(resolution_m=200), points)
+        assert error.below_limit_share > 0.5 and "lies below" in error.text
