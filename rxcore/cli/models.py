@@ -11,6 +11,7 @@ import rxcore
 from rxcore.cli import options
 from rxcore.cli.options import Values, option
 from rxcore.methods import registry
+from rxcore.runtime import events
 from rxcore.runtime.errors import InputError
 from rxcore.runtime.options import DEFAULTS, OPTIONS
 
@@ -50,6 +51,15 @@ class ModelInputs:
         self, tx: list[str] | None, check_scene: Callable[[rxcore.Scene], Any] = lambda _: None
     ) -> rxcore.Model:
         """Load or fit the model. `check_scene` may refuse the scene before it is fitted."""
+        model = self._loaded_or_fitted(tx, check_scene)
+        if not self.measurements and (flags := _flags(_given(self.log))):
+            scale = _scale_text(model, tx, self.log["quantity"])
+            events.warn(f"Ignored {flags}, since there is no log to read. {scale}")
+        return model
+
+    def _loaded_or_fitted(
+        self, tx: list[str] | None, check_scene: Callable[[rxcore.Scene], Any]
+    ) -> rxcore.Model:
         if self.model:
             readings = options.read_log(self.measurements, self.log)
             saved = loaded(self.model, self.table, self.device)
@@ -76,8 +86,33 @@ def loaded(path: Path, table: Values, device: str = DEFAULTS["device"]) -> rxcor
 def refuse_changes(method: str | None, values: Values) -> None:
     """Refuse the options that a saved model has settled."""
     changed = ["method"] if method else []
-    changed += [name for name, value in values.items() if value != OPTIONS[name].default]
-    if flags := ", ".join(OPTIONS[name].flag for name in changed):
+    if flags := _flags(changed + _given(values)):
         raise InputError(
             f"A saved model holds its scene and settings. Leave out {flags}, or --model."
         )
+
+
+def _given(values: Values) -> list[str]:
+    return [name for name, value in values.items() if value != OPTIONS[name].default]
+
+
+def _flags(names: list[str]) -> str:
+    return ", ".join(OPTIONS[name].flag for name in names)
+
+
+def _scale_text(model: rxcore.Model, tx: list[str] | None, wanted: str | None) -> str:
+    """Say what a model's levels are, and how far the `wanted` quantity lies below a carrier."""
+    from rxcore.radio import link_budget
+
+    if model.task.readings:
+        return f"Levels are on the scale of the model's readings ({model.survey.quantity})."
+    masts, wanted = model.masts(tx), (wanted or link_budget.RSRP).upper()
+    if all(mast.power_dbm is None for mast in masts):
+        return "With no readings and no stated power, the map is path gain."
+    text = "With no readings, the map and any threshold are carrier power."
+    wide = filter(link_budget.may_have_rsrp, masts)
+    gaps_db = sorted({round(link_budget.carrier_over_level_db(mast, wanted)) for mast in wide})
+    if not any(gaps_db):
+        return text
+    span = f"{gaps_db[0]} to {gaps_db[-1]}" if len(gaps_db) > 1 else gaps_db[0]
+    return f"{text} {wanted} lies about {span} dB below that, so raise its threshold by as much."

@@ -68,6 +68,28 @@ def test_predict_says_when_it_cannot_know_its_error(rxcore_json):
     assert "not calibrated" in result["summary"]
 
 
+@pytest.mark.parametrize(
+    ("option", "stated", "words"),
+    [
+        ("--quantity RSRP", {}, "carrier power. RSRP lies about 31 dB below"),
+        ("--quantity rscp", {}, "RSCP lies about 10 dB below"),
+        ("--power-field level", {"bandwidth_mhz": [5, 10, 20]}, "RSRP lies about 25 to 31 dB"),
+        ("--quantity RSRP", {"power_dbm": None}, "the map is path gain"),
+    ],
+)
+def test_options_that_describe_a_log_warn_without_one(rxcore_json, option, stated, words):
+    town.transmitters().assign(**stated).to_csv("sites.csv", index=False)
+    result = rxcore_json(f"{PREDICT.replace('--measurements walk.csv', option)} --out map.tif")
+    (warning,) = (event["message"] for event in result["earlier"] if event["event"] == "warning")
+    assert warning.startswith(f"Ignored {option.split()[0]},") and words in warning
+
+
+def test_a_saved_model_keeps_the_quantity_of_its_readings(rxcore_json):
+    rxcore_json(f"{PREDICT} --quantity RSSI --out first.tif --save-model site.rxmodel")
+    result = rxcore_json("predict --model site.rxmodel --quantity RSRP --out map.tif")
+    assert any("model's readings (RSSI)" in each.get("message", "") for each in result["earlier"])
+
+
 def test_a_saved_model_takes_new_readings(rxcore_json):
     town.measurements(seed=5).to_csv("more.csv", index=False)
     both = rxcore_json(f"{PREDICT} --measurements more.csv --out both.tif")
@@ -96,6 +118,7 @@ def test_the_limits_of_a_log_are_in_the_result_the_summary_and_the_report(rxcore
     result = rxcore_json(f"{PREDICT} --tx a --out map.tif")
     assert result["log_limits"] == {"a": ["noise floor"]}
     assert "\nThe log of a flattens at the receiver's noise floor" in result["summary"]
+    assert result["near_limit"] == 0 and result["changed_antennas"] == []
     rxcore_json(f"evaluate {INPUTS} --tx a --method log_distance --folds 2 --out report.html")
     page = Path("report.html").read_text(encoding="utf-8")
     assert "The log of a flattens" in page and "Held-out error: " in page
