@@ -151,7 +151,7 @@ def suggestions(surveys: Sequence[Survey], draws: int = 3) -> None:
                 for name, each in fits.items()
             }
             rows.append(found | {"site": survey.name})
-    print(pd.DataFrame(rows).groupby("site").mean().mean().round(2), "\n")
+    print(pd.DataFrame(rows).groupby("site").mean().round(2), "\n")
 
 
 def _covariance(survey: Survey, field: Field, x: np.ndarray, y: np.ndarray) -> np.ndarray:
