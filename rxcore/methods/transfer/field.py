@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from scipy import special
 
 from rxcore.geometry.grid import Floats, Grid
 from rxcore.methods.protocol import Estimate
@@ -99,12 +100,18 @@ class Field:
         return Estimate(rx_dbm, self.posterior.std_db(places, nodes))
 
     def covariance(self, links: LinkFeatures) -> Floats:
-        """Return the joint covariance of new readings."""
+        """Return the joint covariance of new readings. Below a limit they say nothing."""
         _, places = kernel.prior_at(links, self.antennas, self.number)
-        if self.posterior:
-            return self.posterior.covariance(places)
-        fading_db2 = self.network.variances[kernel.FADING] * np.eye(len(places))
-        return kernel.covariance(places, places, self.network.variances) + fading_db2
+        if self.posterior is None:
+            fading_db2 = self.network.variances[kernel.FADING] * np.eye(len(places))
+            return kernel.covariance(places, places, self.network.variances) + fading_db2
+        covariance = self.posterior.covariance(places)
+        if limit := self._nearest[0].limit:
+            rx_dbm, std_db = self.at(links)
+            heard = special.ndtr((rx_dbm - limit.level_dbm) / std_db)
+            covariance *= heard[:, None] * heard
+            covariance += np.diag((1 - heard) * self.posterior.scatter_db2)
+        return covariance
 
     @cached_property
     def clutter_weight(self) -> float:

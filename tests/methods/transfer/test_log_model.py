@@ -7,6 +7,7 @@ import rxcore
 from rxcore.geometry.environment import Environment
 from rxcore.geometry.grid import Grid
 from rxcore.geometry.terrain import Terrain
+from rxcore.planning.suggest import best_points
 from tests.methods.transfer.formulas import World, disc, fitted, mast, readings, rms
 
 LIMIT_DBM = -105.0
@@ -54,6 +55,13 @@ def test_the_band_holds_the_true_level_below_the_limit_too(spoilt):
     places = disc(world.rng, 600, 2500)
     rx_dbm, std_db = predictor.at(*places)
     assert 0.84 < np.mean(abs(rx_dbm - world(*places)) < 1.645 * std_db) < 0.97
+
+
+def test_no_point_is_suggested_where_the_receiver_hears_nothing(spoilt):
+    _, world, _, _, predictor, _ = spoilt
+    places = np.array(disc(world.rng, 300, 5000))
+    chosen, _ = best_points([predictor], places[:, :200], places[:, 200:], 4)
+    assert predictor.at(*places[:, chosen]).rx_dbm.min() > LIMIT_DBM - 10
 
 
 def test_the_expected_reading_is_what_the_receiver_logs(spoilt):
