@@ -1,4 +1,4 @@
-"""Synthetic surveys, with fading, GPS error, a noise floor and lost readings."""
+"""Synthetic surveys, with fading and GPS error."""
 
 from __future__ import annotations
 
@@ -20,12 +20,10 @@ _CELL_M = 2.0
 
 @dataclass(frozen=True)
 class SurveyReceiver:
-    """A receiver. It adds its noise floor to every reading, and logs none below `weakest_dbm`."""
+    """The standard deviations of a reading's level and position."""
 
     fading_db: float = 3.0
     gps_error_m: float = 3.0
-    noise_floor_dbm: float = -np.inf
-    weakest_dbm: float = -np.inf
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,17 +42,10 @@ class GroundTruth:
         outdoors = world.buildings.heights_m(grid) == 0
         return cls(grid, np.where(outdoors, gain_db + (transmitter.power_dbm or 0.0), np.nan))
 
-    def serving(self, *others: GroundTruth) -> GroundTruth:
-        """Return this transmitter only where it is the strongest, as a phone logs it."""
-        strongest = np.max([other.rx_dbm for other in others], axis=0)
-        return GroundTruth(self.grid, np.where(self.rx_dbm >= strongest, self.rx_dbm, np.nan))
-
     def survey(self, count: int, receiver: SurveyReceiver, rng: Generator) -> Readings:
         """Return up to `count` readings at random spots, in random order."""
         faded_dbm = self.rx_dbm + rng.normal(0, receiver.fading_db, self.grid.shape)
-        spots = rng.permutation(np.flatnonzero(faded_dbm > receiver.weakest_dbm))[:count]
+        spots = rng.permutation(np.flatnonzero(np.isfinite(faded_dbm)))[:count]
         x, y = (rng.normal(axis.flat[spots], receiver.gps_error_m) for axis in self.grid.centres())
-        rx_dbm = 10 * np.log10(
-            10 ** (faded_dbm.flat[spots] / 10) + 10 ** (receiver.noise_floor_dbm / 10)
-        )
+        rx_dbm = faded_dbm.flat[spots]
         return Readings(x, y, rx_dbm, np.ones(len(x), int), np.zeros(len(x), int))

@@ -11,8 +11,8 @@ from numpy.typing import ArrayLike
 from rxcore.geometry.grid import Floats
 
 # The generic sector, which stands in where the site table names no pattern. Its horizontal
-# beamwidth and its tilt are those of a usual panel. The other three were chosen on real surveys
-# (docs/accuracy.md), where scatter near the mast fills the nulls of the vertical pattern.
+# beamwidth and its tilt are those of a usual panel. The other three were chosen on the surveys of
+# Duke and Utah, where scatter near the mast fills the nulls of the vertical pattern.
 DEFAULT_BEAMWIDTH_DEG = 65.0
 VERTICAL_BEAMWIDTH_DEG = 15.0
 BACK_LOSS_DB = 36.0
