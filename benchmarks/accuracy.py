@@ -110,18 +110,17 @@ def ablation(splits: dict[Survey, list[Split]]) -> None:
             )
             for length in (16, 64, 256)
         }
-        own |= {
-            name: np.hypot(getattr(terms, name), getattr(terms, f"town_{name}"))
-            for name in ("slope", "clutter")
-        }
+        own["slope"] = np.hypot(terms.slope, terms.town_slope)
         return without("town", "arrival")(terms)._replace(**own)
 
     found = {"transfer": scores(splits), "nothing shared": scores(splits, unshared)}
-    found["no fine-tuning"] = scores(splits, without("town_modes", "town_clutter", "clutter"))
+    found["no fine-tuning"] = scores(splits, without("town_modes", "town_clutter"))
     never_found = patch.object(log_model, "_MIN_EVIDENCE", np.inf)
     with never_found, patch.object(learning, "bounds_by_cell", lambda *_: {}):
         found["no limits"] = scores(splits)
-    print(pd.DataFrame({name: shares(table) for name, table in found.items()}).T.round(3), "\n")
+    print(
+        pd.DataFrame({name: shares(table) for name, table in found.items()}).T.round(3).to_string()
+    )
 
 
 def suggestions(surveys: Sequence[Survey], draws: int = 3) -> None:

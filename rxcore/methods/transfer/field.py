@@ -118,8 +118,7 @@ class Field:
         """The fitted factor on the network's loss in clutter, which its detail takes too."""
         if self.posterior is None:
             return 1.0
-        columns = [kernel.COLUMN["town_clutter"], kernel.COLUMN["clutter"]]
-        change_db = self.posterior.coefficients(self.number)[columns].sum()
+        change_db = self.posterior.coefficients(self.number)[kernel.COLUMN["town_clutter"]]
         return float(np.clip(1 + change_db / kernel.CLUTTER_DB, 0, 1.5))
 
     def calibration(self) -> dict[str, float]:

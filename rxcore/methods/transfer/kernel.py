@@ -49,7 +49,6 @@ _COLUMNS = {
     "town_modes": MODES.stop - MODES.start,
     "offset": 1,
     "slope": 1,
-    "clutter": 1,
     "pattern": 2 * len(_HARMONICS),
     "particles": KEPT,
 }
@@ -68,7 +67,6 @@ _CO_SITED, _SAME_SHADOWS_M = 0.85, 40.0
 # Readings can scale only so much of the ground's loss. A ridge's shadow stays, whatever they say.
 _SCALED_GROUND_DB = 15.0
 CLUTTER_DB = 10.0  # The unit of the feature that is the network's loss in clutter.
-_TYPICAL_CLUTTER = -2.0  # It centres that feature, so that it does not double as an offset.
 _SQUARE_DEGREES = Single(2 * (180 / np.pi) ** 2)
 _ONE, _HALF, _LEAST = Single(1), Single(0.5), Single(1e-6)
 _AXIAL = Single(0.25)
@@ -94,7 +92,6 @@ def prior_at(links: LinkFeatures, antennas: Antennas, number: int) -> tuple[Floa
         links.modes_db.T,
         one,
         log_range,
-        clutter - _TYPICAL_CLUTTER,
         np.cos(turns) / _HARMONICS,
         np.sin(turns) / _HARMONICS,
         (gains_db - gain_db) / KEPT**0.5,

@@ -31,7 +31,7 @@ from rxcore.methods.transfer.receivers import (
 
 _MAX_POINTS = 400  # Bounds the time of a regression.
 # The priors of the trend: its offset, and its slopes against these features of the kernel.
-_OFFSET_DB, _SLOPES_DB = 20.0, {"slope": 7.0, "clutter": 3.0}
+_OFFSET_DB, _SLOPES_DB = 20.0, {"slope": 7.0, "town_clutter": 3.0}
 _SCATTER_DB = NormalPrior(7.0, 0.4)
 # The prior of a receiver's limit, from Wi-Fi's to LoRa's, and of its spread between readings.
 _LIMIT_DBM, _LIMIT_SPREAD_DB = NormalPrior(-120.0, 15.0), NormalPrior(1.2, 0.5)

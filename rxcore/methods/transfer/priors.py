@@ -37,7 +37,6 @@ class Terms(NamedTuple):
     town_modes: float = 0.6
     offset: float = 5.3
     slope: float = 2.3
-    clutter: float = 2.2
     pattern: float = 1.8
     fading: float = 3.5
 
