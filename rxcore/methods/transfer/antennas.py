@@ -135,15 +135,14 @@ class Antennas:
             self.as_stated(old, priors),
         )
         for column, name in ((BORESIGHT, "azimuth_deg"), (DOWNTILT, "downtilt_deg")):
-            is_trusted = getattr(old, name) is not None and not self.contradicts(column)
-            if is_trusted or getattr(new, name) == getattr(old, name):
-                error_deg = self.mean_deg(column) - before.mean_deg(column)
-            else:
-                error_deg = 0.0
-            if column == DOWNTILT and (new.has_pattern or old.has_pattern) and not keeps_shape:
-                error_deg = 0.0  # It may be the old pattern's electrical tilt.
-            now_deg = Antennas(new, particles).mean_deg(column)
-            particles[:, column] += stated.mean_deg(column) + error_deg - now_deg
+            aim_deg = stated.mean_deg(column)
+            # A pattern holds its own electrical tilt, which the fitted one may have stood for.
+            if keeps_shape or column == BORESIGHT or not (old.has_pattern or new.has_pattern):
+                if getattr(new, name) == getattr(old, name):
+                    aim_deg = self.mean_deg(column) if keeps_shape or self.is_sector else aim_deg
+                elif getattr(old, name) is not None and not self.contradicts(column):
+                    aim_deg += self.mean_deg(column) - before.mean_deg(column)
+            particles[:, column] += aim_deg - Antennas(new, particles).mean_deg(column)
         # The peak stood for a gain that the table did not state.
         has_peak = (keeps_shape or stated.is_sector) and not (new.gain_in and not old.gain_in)
         particles[:, PEAK] = self.particles[:, PEAK] * has_peak
