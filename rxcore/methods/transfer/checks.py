@@ -7,7 +7,7 @@ from collections import defaultdict
 
 import numpy as np
 
-from rxcore.io.columns import counted, listed
+from rxcore.io.columns import counted, listed_with_and
 from rxcore.methods.transfer.antennas import BORESIGHT, DOWNTILT
 from rxcore.methods.transfer.network_fit import AntennaFit, NetworkFit
 from rxcore.methods.transfer.receivers import LOST_PACKETS, NOISE_FLOOR, SERVING_CELL
@@ -15,7 +15,7 @@ from rxcore.radio.antenna import wrap_deg
 from rxcore.runtime.events import note, warn
 
 _FINDINGS = {
-    LOST_PACKETS: "lost its packets below about {:.0f} dBm",
+    LOST_PACKETS: "lacks the packets below about {:.0f} dBm",
     NOISE_FLOOR: "flattens out at a noise floor of about {:.0f} dBm",
     SERVING_CELL: "holds a cell only where it serves",
 }
@@ -39,7 +39,7 @@ def report(network: NetworkFit) -> None:
     for limit, found in spoilt.items():
         names, levels_dbm = zip(*found, strict=True)
         note(
-            f"The log of {listed(names)} "
+            f"For {listed_with_and(names)}, the log "
             f"{_FINDINGS[limit].format(np.median(levels_dbm))}. "
             "The map shows the true level, which may lie below what was logged."
         )

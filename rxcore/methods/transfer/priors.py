@@ -18,25 +18,25 @@ class Terms(NamedTuple):
     """A standard deviation in dB for each term of `kernel`, which defines them."""
 
     town_16: float = 1.9
-    town_64: float = 1.2
+    town_64: float = 1.3
     town_256: float = 1.7
     town_1024: float = 1.8
-    arrival_16: float = 2.1
+    arrival_16: float = 2.0
     arrival_64: float = 1.4
     arrival_256: float = 1.8
     arrival_1024: float = 1.5
-    mast_16: float = 2.2
-    mast_64: float = 1.4
+    mast_16: float = 2.1
+    mast_64: float = 1.5
     mast_256: float = 3.0
-    ray: float = 2.6
-    sector: float = 3.1
-    town_slope: float = 2.0
-    town_range: float = 3.0
+    ray: float = 2.5
+    sector: float = 3.3
+    town_slope: float = 2.1
+    town_range: float = 3.1
     town_clutter: float = 1.9
     town_ground: float = 2.5
     town_modes: float = 0.6
-    offset: float = 5.3
-    slope: float = 2.3
+    offset: float = 5.1
+    slope: float = 3.1
     pattern: float = 1.8
     fading: float = 3.5
 

@@ -39,7 +39,7 @@ def test_the_limit_is_named_and_measured(spoilt):
     key = {"lost packets": "sensitivity_dbm", "noise floor": "noise_floor_dbm"}[name]
     assert predictor.calibration()[key] == pytest.approx(LIMIT_DBM, abs=1.5)
     said = [each["message"] for each in notes if each["event"] == "note"]
-    assert any("The log of a " in each and "true level" in each for each in said)
+    assert any("For a, the log " in each and "true level" in each for each in said)
 
 
 def test_the_map_follows_the_true_level_below_the_limit(spoilt):
