@@ -74,7 +74,7 @@ class Priors(NamedTuple):
     # With no readings: the error of the stated level, and the factors on the terms that give the
     # error of the pre-trained map at the measured sites.
     level_db: float = 2.0
-    with_buildings: float = 0.8
+    with_buildings: float = 0.75
     without_buildings: float = 1.1
     # How far under the weakest reading a limit that no reading shows lies, on average.
     unseen_limit_db: float = 15.0
