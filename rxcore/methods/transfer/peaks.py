@@ -19,7 +19,7 @@ _FLAT_M, _WIDER_FLAT_M = 30.0, (30.0, 100.0, 300.0, 1000.0)
 _SHARE_OF_LAW, _SHARE_OF_TREND, _MIN_EVIDENCE = 0.8, 1.0, 12.0
 # The level must fall from it by so many dB a decade, and in all. A lobe or a clear street makes a
 # peak too, but a lower one.
-_MIN_SLOPE_DB, _MIN_FALL_DB = 20.0, 20.0
+_MIN_SLOPE_DB, _MIN_FALL_DB = 18.0, 14.0
 
 
 def peak_of(
